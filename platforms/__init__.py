@@ -1,0 +1,1 @@
+"""Memories, instructions and machines."""

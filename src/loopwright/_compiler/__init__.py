@@ -1,0 +1,1 @@
+"""Everything private. The public modules re-export what users may rely on."""

@@ -1,0 +1,1 @@
+"""Which elements a statement touches, and the proofs that rest on the answer."""

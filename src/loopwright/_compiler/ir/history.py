@@ -1,0 +1,117 @@
+"""How a proc came to be, and what that says of its relation to other procs."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from .base import Sym, memo_of
+from .nodes import Proc
+
+
+class Trust(enum.IntEnum):
+    """What a step promises of its result, from most to least."""
+
+    CHECKED = 0  # it refines the parent
+    PRECISION = 1  # the same in real arithmetic, with other rounding
+    UNSAFE = 2  # the user's word
+    NEW_SIGNATURE = 3  # another function
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    parent: Proc
+    primitive: str
+    arguments: tuple[tuple[str, object], ...] = ()
+    call_site: tuple[str, int] | None = None
+    trust: Trust = Trust.CHECKED
+    # The unchecked steps that this one rests on, its own name included if it is one.
+    unsafe: tuple[str, ...] = ()
+    # The result may leave other values in these config fields than the parent does.
+    changed_configs: frozenset[Sym] = frozenset()
+    # Statements, by id, whose cursors go on to another statement.
+    redirects: Mapping[int, int] = field(default_factory=dict)
+    # Statements, by id, and the runs of statements that stand for them in a block cursor.
+    splices: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...] = ()
+
+
+class ProcHandle:
+    """The part of `Procedure` that the lower layers may know."""
+
+    __slots__ = ("_root",)
+
+    def __init__(self, root: Proc) -> None:
+        self._root = root
+
+
+def ancestry(proc: Proc) -> Iterator[Proc]:
+    """`proc`, its parent, and so on back to the proc as it was written."""
+    yield proc
+    while proc.step:
+        proc = proc.step.parent
+        yield proc
+
+
+def descent(ancestor: Proc, proc: Proc) -> list[Proc] | None:
+    """The procs after `ancestor` up to `proc`, oldest first; None if it is no ancestor."""
+    chain: list[Proc] = []
+    for earlier in ancestry(proc):
+        if earlier is ancestor:
+            return chain[::-1]
+        chain.append(earlier)
+    return None
+
+
+def derives_from(proc: Proc, ancestor: Proc) -> bool:
+    chain = descent(ancestor, proc)
+    return chain is not None and all(p.step and p.step.trust is Trust.CHECKED for p in chain)
+
+
+_ASSUMED = "assumed equivalent"
+
+
+def assume_equivalent(a: Proc, b: Proc) -> None:
+    memo_of(a).setdefault(_ASSUMED, []).append(Step(b, "", trust=Trust.UNSAFE, unsafe=_BY_WORD))
+    memo_of(b).setdefault(_ASSUMED, []).append(Step(a, "", trust=Trust.UNSAFE, unsafe=_BY_WORD))
+
+
+_BY_WORD = ("unsafe_assert_eq",)
+
+
+def _routes(proc: Proc, by_word: bool) -> dict[Proc, Step | None]:
+    """The ancestors of `proc` with its signature, each with the proc's own last link to it."""
+    reached: dict[Proc, Step | None] = {proc: None}
+    queue = [proc]
+    for current in queue:
+        links: list[Step] = list(memo_of(current).get(_ASSUMED, ())) if by_word else []
+        if current.step and current.step.trust is not Trust.NEW_SIGNATURE:
+            links.insert(0, current.step)
+        for link in links:
+            if link.parent not in reached:
+                reached[link.parent] = _join(reached[current], link)
+                queue.append(link.parent)
+    return reached
+
+
+def _join(a: Step | None, b: Step) -> Step:
+    """A step that promises no more than `a` and `b` together."""
+    if a is None:
+        return b
+    return Step(
+        b.parent,
+        b.primitive,
+        trust=max(a.trust, b.trust),
+        unsafe=tuple(dict.fromkeys(a.unsafe + b.unsafe)),
+        changed_configs=a.changed_configs | b.changed_configs,
+    )
+
+
+def relation(a: Proc, b: Proc) -> Step | None:
+    """All the steps between two procs of one lineage, as one; None for unrelated procs."""
+    for by_word in (False, True):
+        from_a, from_b = _routes(a, by_word), _routes(b, by_word)
+        for common, there in from_a.items():
+            if common in from_b:
+                return _join(there, from_b[common] or Step(common, ""))
+    return None

@@ -1,0 +1,349 @@
+"""The IR's nodes. Generated from loopir.asdl by tools/generate_ir.py: do not edit."""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses
+import enum
+from typing import TYPE_CHECKING, TypeAlias
+
+from .base import Node, Span, Sym, fresh_id
+from .scalars import ScalarTraits
+
+if TYPE_CHECKING:
+    from .config import Config
+    from .extern import Extern
+    from .history import Step
+    from .memory import Memory
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Proc(Node):
+    name: str
+    params: tuple[Param, ...]
+    preds: tuple[Expr, ...]
+    body: tuple[Stmt, ...]
+    instr: Instr | None = None
+    doc: str | None = None
+    step: Step | None = None
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Param(Node):
+    name: Sym
+    type: ScalarType
+    shape: tuple[Expr, ...]
+    is_window: bool
+    mem: builtins.type[Memory]
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Instr(Node):
+    template: str
+    c_global: str
+    features: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Assign(Node):
+    name: Sym
+    idx: tuple[Expr, ...]
+    rhs: Expr
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Reduce(Node):
+    name: Sym
+    idx: tuple[Expr, ...]
+    op: ReduceOp
+    rhs: Expr
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class WriteConfig(Node):
+    config: Config
+    field: str
+    rhs: Expr
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Pass(Node):
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class If(Node):
+    cond: Expr
+    body: tuple[Stmt, ...]
+    orelse: tuple[Stmt, ...]
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class For(Node):
+    name: Sym
+    lo: Expr
+    hi: Expr
+    body: tuple[Stmt, ...]
+    kind: LoopKind
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Alloc(Node):
+    name: Sym
+    type: ScalarType
+    shape: tuple[Expr, ...]
+    mem: builtins.type[Memory]
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Call(Node):
+    callee: Proc
+    args: tuple[Expr, ...]
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class WindowStmt(Node):
+    name: Sym
+    window: Expr
+    span: Span | None = None
+    id: int = dataclasses.field(default_factory=fresh_id)
+
+
+Stmt: TypeAlias = (
+    Assign
+    | Reduce
+    | WriteConfig
+    | Pass
+    | If
+    | For
+    | Alloc
+    | Call
+    | WindowStmt
+)  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Var(Node):
+    name: Sym
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Read(Node):
+    name: Sym
+    idx: tuple[Expr, ...]
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Const(Node):
+    value: int | float
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Unary(Node):
+    op: UnaryOp
+    arg: Expr
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Binary(Node):
+    op: BinaryOp
+    lhs: Expr
+    rhs: Expr
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Cast(Node):
+    arg: Expr
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Bitcast(Node):
+    arg: Expr
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Intrinsic(Node):
+    function: Function
+    args: tuple[Expr, ...]
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class ExternCall(Node):
+    extern: Extern
+    args: tuple[Expr, ...]
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Window(Node):
+    name: Sym
+    idx: tuple[Subscript, ...]
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Stride(Node):
+    name: Sym
+    dim: int
+    type: ScalarType
+    span: Span | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class ReadConfig(Node):
+    config: Config
+    field: str
+    type: ScalarType
+    span: Span | None = None
+
+
+Expr: TypeAlias = (
+    Var
+    | Read
+    | Const
+    | Unary
+    | Binary
+    | Cast
+    | Bitcast
+    | Intrinsic
+    | ExternCall
+    | Window
+    | Stride
+    | ReadConfig
+)  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Point(Node):
+    at: Expr
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Interval(Node):
+    lo: Expr
+    hi: Expr
+
+
+Subscript: TypeAlias = (
+    Point
+    | Interval
+)  # fmt: skip
+
+
+class ScalarType(ScalarTraits):
+    F16 = enum.auto()
+    BF16 = enum.auto()
+    F32 = enum.auto()
+    F64 = enum.auto()
+    R = enum.auto()
+    I8 = enum.auto()
+    I16 = enum.auto()
+    I32 = enum.auto()
+    I64 = enum.auto()
+    UI8 = enum.auto()
+    UI16 = enum.auto()
+    UI32 = enum.auto()
+    UI64 = enum.auto()
+    Bool = enum.auto()
+    Size = enum.auto()
+    Index = enum.auto()
+    Int = enum.auto()
+    Stride = enum.auto()
+
+
+class LoopKind(enum.Enum):
+    Seq = enum.auto()
+    Par = enum.auto()
+
+
+class UnaryOp(enum.Enum):
+    Neg = enum.auto()
+    Not = enum.auto()
+    Invert = enum.auto()
+
+
+class BinaryOp(enum.Enum):
+    Add = enum.auto()
+    Sub = enum.auto()
+    Mul = enum.auto()
+    Div = enum.auto()
+    Mod = enum.auto()
+    BitAnd = enum.auto()
+    BitOr = enum.auto()
+    BitXor = enum.auto()
+    Shl = enum.auto()
+    Shr = enum.auto()
+    Lt = enum.auto()
+    Le = enum.auto()
+    Eq = enum.auto()
+    Ne = enum.auto()
+    Gt = enum.auto()
+    Ge = enum.auto()
+    And = enum.auto()
+    Or = enum.auto()
+
+
+class ReduceOp(enum.Enum):
+    Add = enum.auto()
+    Mul = enum.auto()
+    BitAnd = enum.auto()
+    BitOr = enum.auto()
+    BitXor = enum.auto()
+    Max = enum.auto()
+    Min = enum.auto()
+
+
+class Function(enum.Enum):
+    Min = enum.auto()
+    Max = enum.auto()
+    Select = enum.auto()
+    Fma = enum.auto()
+    Abs = enum.auto()
+    Reciprocal = enum.auto()
+    Sqrt = enum.auto()
+    Pow = enum.auto()
+    Exp = enum.auto()
+    Exp2 = enum.auto()
+    Log = enum.auto()
+    Log2 = enum.auto()
+    Sin = enum.auto()
+    Cos = enum.auto()
+    Tanh = enum.auto()
+    Floor = enum.auto()
+    Ceil = enum.auto()
+    Trunc = enum.auto()

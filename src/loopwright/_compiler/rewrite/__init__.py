@@ -1,0 +1,1 @@
+"""Cursors, edits and the scheduling primitives."""

@@ -1,0 +1,1 @@
+"""The primitives, one family to a module."""

@@ -1,0 +1,1 @@
+"""Running procs: the interpreter, and compiled kernels."""

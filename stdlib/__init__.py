@@ -1,0 +1,1 @@
+"""Schedules written on the public primitives."""
