@@ -1,0 +1,79 @@
+"""What the CPU that we run on can do."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Iterable
+
+# Operating systems and compilers mostly differ in punctuation only; these are the exceptions.
+_COMPILER_NAMES = {
+    "pni": "sse3",
+    "bmi1": "bmi",
+    "abm": "lzcnt",
+    "pclmulqdq": "pclmul",
+    "shani": "sha",
+    "rdrand": "rdrnd",
+    "3dnowprefetch": "prfchw",
+    "avx10": "avx",
+    "asimd": "neon",
+}
+
+_FEATURE_FIELDS = ("flags", "Features")
+_MODEL_FIELDS = ("vendor_id", "cpu family", "model", "model name", "CPU implementer", "CPU part")
+
+
+def machine() -> str:
+    return os.uname().machine if hasattr(os, "uname") else "unknown"
+
+
+def is_x86() -> bool:
+    return machine() in ("x86_64", "amd64")
+
+
+def _sysctl(*names: str) -> str:
+    import subprocess
+
+    try:
+        command = ["/usr/sbin/sysctl", "-n", *names]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+    except OSError:
+        return ""
+
+
+@functools.cache
+def _cpu() -> dict[str, str]:
+    """The first processor's lines of /proc/cpuinfo, or what stands for them on macOS."""
+    fields = {}
+    if sys.platform == "darwin":
+        fields["model name"] = _sysctl("machdep.cpu.brand_string")
+        fields["flags"] = _sysctl("machdep.cpu.features", "machdep.cpu.leaf7_features")
+    with contextlib.suppress(OSError), open("/proc/cpuinfo", errors="replace") as lines:
+        for line in iter(lines.readline, "\n"):
+            if not line:
+                break
+            key, _, value = line.partition(":")
+            fields[key.strip()] = value.strip()
+    return fields
+
+
+def _plain(feature: str) -> str:
+    return "".join(filter(str.isalnum, feature.lower()))
+
+
+@functools.cache
+def _features() -> frozenset[str]:
+    names = [_plain(name) for key in _FEATURE_FIELDS for name in _cpu().get(key, "").split()]
+    return frozenset(_COMPILER_NAMES.get(name, name) for name in names)
+
+
+def missing_features(features: Iterable[str]) -> list[str]:
+    """Those of these CPU features, named as the C compiler names them, that the host lacks."""
+    return sorted({feature for feature in features if _plain(feature) not in _features()})
+
+
+def cpu_identity() -> str:
+    """Text that differs between CPUs for which the compiler may generate different code."""
+    return "\n".join([machine(), *(_cpu().get(key, "") for key in _MODEL_FIELDS + _FEATURE_FIELDS)])

@@ -1,0 +1,115 @@
+"""Find the C compiler, choose its flags, and run it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..ir.errors import BuildError
+from . import host
+
+_CANDIDATES = ("cc", "gcc", "clang")
+_INSTALL_COMPILER = (
+    "install one (`apt install gcc`, `dnf install gcc`, `xcode-select --install`), "
+    "or set CC to its path"
+)
+_INSTALL_OPENMP = (
+    "install it (`apt install libomp-dev` for clang, `brew install gcc` on macOS), "
+    "or set CC to a gcc"
+)
+_MAX_DIAGNOSTIC_LINES = 30
+
+# Hidden symbols bind within the library, so a proc named `read` is not libc's.
+_SHARED_LIBRARY = ("-shared", "-fPIC", "-fvisibility=hidden", "-pipe")
+_OPTIMISED = ("-std=c11", "-O3", "-fno-math-errno", "-Werror=implicit-function-declaration")
+_EXACT = ("-ffp-contract=off",)
+
+
+class Compiler(NamedTuple):
+    command: tuple[str, ...]
+    version: str
+
+    def link(self, source: Path, flags: Sequence[str], output: Path) -> None:
+        """Compile one file to a shared library."""
+        # The source comes first so that libraries among the flags are linked.
+        command = [*self.command, str(source), *_SHARED_LIBRARY, *flags, "-o", str(output)]
+        result = _run(command)
+        if result.returncode or not output.is_file():
+            lines = result.stdout.replace(f"{source.parent}{os.sep}", "").splitlines()
+            status = f"exit status {result.returncode}"
+            raise BuildError("\n".join(lines[:_MAX_DIAGNOSTIC_LINES]) or status)
+
+    def check_openmp(self) -> None:
+        with tempfile.TemporaryDirectory() as directory:
+            source = Path(directory, "probe.c")
+            source.write_text("void f(int *x) {\n#pragma omp parallel\n*x = 0;\n}\n")
+            try:
+                self.link(source, ["-fopenmp"], source.with_suffix(".so"))
+            except BuildError:
+                raise BuildError(
+                    f"`par` loops need OpenMP, which `{shlex.join(self.command)}` lacks",
+                    hint=_INSTALL_OPENMP,
+                ) from None
+
+
+def _run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+    except OSError as err:
+        raise BuildError(f"cannot run the C compiler: {err}", hint=_INSTALL_COMPILER) from None
+
+
+def _words(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as err:
+        raise BuildError(f"cannot read ${variable}: {err}") from None
+
+
+def find_compiler() -> Compiler:
+    name, *options = _words("CC") or [next(filter(shutil.which, _CANDIDATES), "")]
+    path = shutil.which(name)
+    if not path:
+        missing = f"CC is `{name}`, which" if name else "a C compiler"
+        raise BuildError(f"{missing} was not found", hint=_INSTALL_COMPILER)
+    return _identified((os.path.abspath(path), *options), os.stat(path).st_mtime_ns)
+
+
+@functools.cache
+def _identified(command: tuple[str, ...], modified: int) -> Compiler:
+    result = _run([*command, "--version"])
+    if result.returncode:
+        raise BuildError(
+            f"`{shlex.join(command)}` is not a working C compiler\n{result.stdout}".strip(),
+            hint=_INSTALL_COMPILER,
+        )
+    return Compiler(command, f"{result.stdout}{modified}")
+
+
+def native_features(features: Iterable[str]) -> list[str]:
+    """Those that the CPU has to supply: the user's headers emulate the rest."""
+    emulated = os.environ.get("LOOPWRIGHT_EMULATED_FEATURES", "").replace(",", " ").split()
+    return sorted(set(features).difference(emulated))
+
+
+def kernel_flags(features: Iterable[str], uses_openmp: bool) -> list[str]:
+    if host.is_x86():
+        target = ["-march=native", *(f"-m{feature}" for feature in native_features(features))]
+    else:
+        target = ["-mcpu=native"] if (sys.platform, host.machine()) == ("linux", "aarch64") else []
+    threads = ["-fopenmp"] if uses_openmp else []
+    return [*_OPTIMISED, *_EXACT, *target, *threads, *_words("LOOPWRIGHT_CFLAGS"), "-lm"]
