@@ -1,1 +1,73 @@
+"""Write a kernel as a plain loop nest, make it fast with proved rewrites, and get C."""
+
+from ._compiler.define import config, instr, parse_proc, proc
+from ._compiler.ir.config import Config
+from ._compiler.ir.extern import Extern
+from ._compiler.ir.memory import DRAM, Memory
+from ._compiler.ir.nodes import ScalarType as ExoType
+from ._compiler.procedure import Procedure
+from ._compiler.runtime.build import build
+from ._compiler.runtime.interpreter import interpret
+from .errors import (
+    AliasError,
+    ArgumentTypeError,
+    ArgumentValueError,
+    BoundsError,
+    BuildError,
+    ConfigError,
+    CursorKindError,
+    CursorNavigationError,
+    InterpreterError,
+    InvalidCursorError,
+    KernelError,
+    LimitError,
+    LoopwrightError,
+    MemGenError,
+    MemoryError,
+    ParseError,
+    ParseFragmentError,
+    RaceError,
+    SchedulingError,
+    TypeCheckError,
+    UnificationError,
+)
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "AliasError",
+    "ArgumentTypeError",
+    "ArgumentValueError",
+    "BoundsError",
+    "BuildError",
+    "Config",
+    "ConfigError",
+    "CursorKindError",
+    "CursorNavigationError",
+    "DRAM",
+    "ExoType",
+    "Extern",
+    "InterpreterError",
+    "InvalidCursorError",
+    "KernelError",
+    "LimitError",
+    "LoopwrightError",
+    "MemGenError",
+    "Memory",
+    "MemoryError",
+    "ParseError",
+    "ParseFragmentError",
+    "Procedure",
+    "RaceError",
+    "SchedulingError",
+    "TypeCheckError",
+    "UnificationError",
+    "build",
+    "compile_procs",
+    "compile_procs_to_strings",
+    "config",
+    "instr",
+    "interpret",
+    "parse_proc",
+    "proc",
+]

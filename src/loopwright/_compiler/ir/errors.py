@@ -82,7 +82,7 @@ class LoopwrightError(Exception):
 
         if self._culprits:
             return
-        for place in dict.fromkeys(_places(at)):
+        for place in {id(place): place for place in _places(at)}.values():
             if isinstance(place, Span):
                 self._culprits.append((place, ""))
             else:
@@ -130,6 +130,8 @@ def _places(at: object) -> list[Span | Node]:
         return [at]
     if blamed := getattr(at, "_blamed", None):
         return list(blamed())
+    if isinstance(at, str):
+        return []
     return [place for item in at for place in _places(item)] if isinstance(at, Iterable) else []
 
 

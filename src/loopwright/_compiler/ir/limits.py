@@ -11,7 +11,7 @@ from .errors import LimitError
 from .nodes import Call, Expr, Proc, Stmt
 from .traverse import blocks, operands
 
-MAX_NESTING = 100  # loops, branches and calls inside one another
+MAX_NESTING = 96  # loops, branches and calls inside one another; Python indents 100 deep
 MAX_EXPR_DEPTH = 500
 MAX_STATEMENTS = 100_000  # with every call counted as its body
 MAX_EXPR_SIZE = 100_000  # nodes in the expressions of one statement

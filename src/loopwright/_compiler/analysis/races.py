@@ -1,0 +1,61 @@
+"""Prove that the iterations of each `par` loop can run at once."""
+
+from __future__ import annotations
+
+from ..ir import nodes as ir
+from ..ir.base import cached_on_node
+from ..ir.errors import RaceError
+from ..ir.traverse import call_order, walk
+from . import terms
+from .accesses import visit
+from .context import Context
+from .dependence import find_conflict, two_runs
+
+
+def _is_parallel(s: ir.Stmt) -> bool:
+    return isinstance(s, ir.For) and s.kind is ir.LoopKind.Par
+
+
+def _check_storage(loop: ir.For) -> None:
+    inside = list(walk(loop.body))
+    called = call_order(s.callee for s in inside if isinstance(s, ir.Call))
+    for s in (*inside, *(s for callee in called for s in walk(callee.body))):
+        if isinstance(s, ir.Alloc) and not s.mem.reentrant:
+            raise RaceError(
+                f"the threads of `{loop.name}` would share `{s.name}`, which is in {s.mem.name()}",
+                at=(loop, s),
+                hint="put it in DRAM or DRAM_STACK with `set_memory`",
+            )
+
+
+def _check_loop(ctx: Context, loop: ir.For) -> None:
+    _check_storage(loop)
+    # The loop's own bounds are read before its threads start.
+    ours, theirs = ([a for a in run if a.iterations] for run in two_runs(ctx, [loop]))
+    conflict = find_conflict(
+        ours,
+        theirs,
+        lambda a, b: terms.lt(a.iterations[0].term, b.iterations[0].term),
+        reductions_commute=False,
+    )
+    if conflict:
+        raise RaceError(
+            f"iterations of the parallel loop `{loop.name}` race on `{conflict.first.base}`",
+            at=conflict.stmts,
+            example=conflict.example,
+            hint="give each iteration its own elements, or make the loop `seq`",
+        )
+
+
+@cached_on_node
+def _check_proc(proc: ir.Proc) -> None:
+    if any(map(_is_parallel, walk(proc.body))):
+        for ctx, s, _ in visit(Context.of(proc), proc.body):
+            if isinstance(s, ir.For) and _is_parallel(s):
+                _check_loop(ctx, s)
+
+
+def check_races(proc: ir.Proc) -> None:
+    """Check `proc` and all that it calls."""
+    for each in call_order([proc]):
+        _check_proc(each)
