@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..analysis.precision import resolve_precisions
 from ..ir.base import Sym
+from ..ir.errors import ArgumentValueError
 from ..ir.nodes import Proc
+from ..ir.traverse import callees
+from .checks import check_config_names, check_exports, check_proc
+from .dialect import Dialect
+from .files import Files, alignments, size_limit
+from .function import Function, FunctionPrinter
+from .unit import Unit
+
+# Memories keep their allocators' state in their classes.
+_EMITTING = threading.RLock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,3 +43,76 @@ class Library:
     features: frozenset[str]
     uses_openmp: bool
     entries: Mapping[Proc, Entry]
+
+
+def emit_library(procs: Sequence[Proc], header_name: str, *, exo_abi: bool = False) -> Library:
+    """C for `procs` and all that they call. The source includes its header as `header_name`."""
+    _check_header_name(header_name)
+    check_exports(procs)
+    resolved = {proc: resolve_precisions(proc) for proc in procs}
+    exported = list(resolved.values())
+    reached = _reached(exported)
+    for proc in reached:
+        if not proc.instr:
+            check_proc(proc)
+
+    with _EMITTING:
+        unit = Unit(exported, reached, Dialect(), exo_abi)
+        check_config_names(unit.configs)
+        for mem in unit.memories:
+            mem.reset_allocations()
+        functions = _Functions(unit, exported)
+        exports = {unit.names[proc]: functions.get(proc, frozenset()) for proc in exported}
+
+    files = Files(unit, exports, header_name)
+    entries = {
+        given: _entry(unit.names[proc], exports[unit.names[proc]], files)
+        for given, proc in resolved.items()
+    }
+    return Library(files.source(), files.header(), unit.features, unit.uses_openmp, entries)
+
+
+def _check_header_name(name: str) -> None:
+    if not name or not name.isprintable() or re.search(r'["\\]|\?\?', name):
+        raise ArgumentValueError(f"C cannot include a header that is named {name!r}")
+
+
+def _reached(procs: Sequence[Proc]) -> list[Proc]:
+    """`procs` and what their C calls: the body of an instruction is only its meaning."""
+    order = list(procs)
+    seen = set(order)
+    for proc in order:
+        if not proc.instr:
+            new = [callee for callee in callees(proc) if callee not in seen]
+            seen.update(new)
+            order += new
+    return order
+
+
+class _Functions:
+    """Prints each proc when it is first needed, and again for arguments that come from data."""
+
+    def __init__(self, unit: Unit, exported: Sequence[Proc]) -> None:
+        self._unit, self._exported = unit, frozenset(exported)
+        self._printed: dict[tuple[Proc, frozenset[Sym]], Function] = {}
+
+    def get(self, proc: Proc, unbounded: frozenset[Sym]) -> Function:
+        if (proc, unbounded) not in self._printed:
+            name = self._unit.names[proc]
+            function = FunctionPrinter(self._unit, proc, self.get).print(name, unbounded)
+            if unbounded:
+                function = function._replace(name=f"lw_wide{len(self._printed)}_{name}")
+            elif proc in self._exported and (self._unit.exo_abi or function.uses_context):
+                # Its callers inside the file pass the context and read the status.
+                function = function._replace(name=f"lw_run_{name}")
+            self._printed[proc, unbounded] = function
+        return self._printed[proc, unbounded]
+
+
+def _entry(name: str, function: Function, files: Files) -> Entry:
+    return Entry(
+        name,
+        tuple(files.public_type(param.type) for param in function.params),
+        size_limit(function),
+        {param.name: alignment for param, alignment in alignments(function.proc).items()},
+    )

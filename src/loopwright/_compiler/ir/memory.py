@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -22,6 +23,30 @@ def generate_offset(indices: Sequence[str], strides: Sequence[str]) -> str:
     return " + ".join(terms) or "0"
 
 
+def byte_count(prim_type: str, shape: Sequence[str]) -> str:
+    """C for the size of an array, as a `size_t` that saturates instead of overflowing."""
+    size = f"sizeof({prim_type})"
+    for extent in shape:
+        size = f"lw_times({size}, {extent})"
+    return size
+
+
+def zero_initializer(prim_type: str) -> str:
+    return "{0}" if prim_type == "lw_bf16" else "0"
+
+
+def is_heap_allocation(name: str, declaration: str) -> bool:
+    """Does this declare `name` as a pointer, and fill it from something like `malloc`?"""
+    pointer = rf"\*\s*(?:\w+\s+)*{re.escape(name)}\b"
+    allocator = r"\b(?!\w*alloca\s*\()\w*(?:alloc|memalign)\w*\s*\("
+    return bool(re.search(f"{pointer}.*{allocator}", declaration, re.DOTALL))
+
+
+def overrides(mem: type[Memory], hook: str) -> bool:
+    """Does `mem` have another `hook` than DRAM's?"""
+    return getattr(getattr(mem, hook), "__func__", None) is not getattr(DRAM, hook).__func__
+
+
 class Memory:
     """A kind of storage. Subclasses are used as classes; each hook returns C text."""
 
@@ -29,6 +54,10 @@ class Memory:
     features: ClassVar[tuple[str, ...]] = ()
     # Does each execution of an allocation get storage of its own? If not, threads share it.
     reentrant: ClassVar[bool] = True
+    # Can a C pointer point into it? If not, only instructions can take its buffers as arguments.
+    addressable: ClassVar[bool] = True
+    # In bytes, what its buffers are aligned to, if instructions may rely on it.
+    alignment: ClassVar[int] = 1
 
     @classmethod
     def name(cls) -> str:
@@ -41,7 +70,17 @@ class Memory:
 
     @classmethod
     def alloc(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:
+        """The declaration of a buffer. Literal extents are plain digits."""
         raise MemGenError(f"`{cls.name()}` has no `alloc` method")
+
+    @classmethod
+    def alloc_failed(cls, new_name: str, declaration: str) -> str:
+        """A condition that holds if `alloc`'s declaration got no storage; "" if it cannot."""
+        return ""
+
+    @classmethod
+    def reset_allocations(cls) -> None:
+        """Forget any state that `alloc` keeps in Python. Called before each emission."""
 
     @classmethod
     def free(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:
@@ -75,7 +114,23 @@ class Memory:
 
 
 class DRAM(Memory):
-    """Ordinary memory: the heap, or a local variable for a scalar."""
+    """Ordinary memory: the heap, or the stack for a scalar or a small array of literal shape."""
+
+    @classmethod
+    def alloc(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:
+        if not shape:
+            return f"{prim_type} {new_name} = {zero_initializer(prim_type)};"
+        # To load a bool that is neither 0 nor 1 is undefined, even if only to copy it.
+        allocate = "lw_calloc" if prim_type == "bool" else "lw_alloc"
+        return f"{prim_type} *{new_name} = {allocate}({byte_count(prim_type, shape)});"
+
+    @classmethod
+    def alloc_failed(cls, new_name: str, declaration: str) -> str:
+        return f"!{new_name}" if is_heap_allocation(new_name, declaration) else ""
+
+    @classmethod
+    def free(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:
+        return f"free({new_name});" if shape else ""
 
     @classmethod
     def can_read(cls) -> bool:
@@ -88,3 +143,38 @@ class DRAM(Memory):
     @classmethod
     def reduce(cls, s: Any, lhs: str, rhs: str) -> str:
         return f"{lhs} += {rhs};"
+
+
+class StaticMemory(Memory):
+    """A fixed number of chunks, such as tile registers, that are handed out during emission.
+
+    A proc that allocates one may call instructions only, since a callee would be given the same
+    chunks.
+    """
+
+    is_chunk_allocated: ClassVar[list[bool]] = []
+
+    @classmethod
+    def init_state(cls, size: int) -> None:
+        cls.is_chunk_allocated = [False] * size
+
+    @classmethod
+    def reset_allocations(cls) -> None:
+        cls.is_chunk_allocated[:] = [False] * len(cls.is_chunk_allocated)
+
+    @classmethod
+    def find_free_chunk(cls) -> int:
+        if all(cls.is_chunk_allocated):
+            raise MemGenError(
+                f"all {len(cls.is_chunk_allocated)} chunks of {cls.name()} are in use",
+                hint="a chunk is free again after its buffer's last use",
+            )
+        return cls.is_chunk_allocated.index(False)
+
+    @classmethod
+    def mark(cls, idx: int) -> None:
+        cls.is_chunk_allocated[idx] = True
+
+    @classmethod
+    def unmark(cls, idx: int) -> None:
+        cls.is_chunk_allocated[idx] = False

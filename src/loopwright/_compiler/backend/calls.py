@@ -1,0 +1,116 @@
+"""The arguments of a call, and the text of a call to an instruction."""
+
+from __future__ import annotations
+
+from ..analysis.effects import written_params
+from ..ir import nodes as ir
+from ..ir.base import Sym
+from ..ir.errors import LimitError
+from ..ir.memory import overrides
+from ..ir.traverse import is_buffer
+from . import code
+from .code import Code
+from .expressions import ExprPrinter, is_index
+from .indices import Index
+from .ranges import INT64, INT64_MAX, Range
+from .templates import placeholders
+from .unit import hook_text
+from .views import BufferType, View, touched_origins
+
+
+class CallPrinter:
+    def __init__(self, exprs: ExprPrinter, call: ir.Call) -> None:
+        self._exprs, self._call, self._indices = exprs, call, exprs.indices
+        self._pairs = list(zip(call.callee.params, call.args, strict=True))
+        self._views = {p: exprs.view(arg) for p, arg in self._pairs if is_buffer(p)}
+        self._integers = {
+            p: self._integer(p, arg) for p, arg in self._pairs if not p.shape and is_index(p.type)
+        }
+
+    def _integer(self, param: ir.Param, arg: ir.Expr) -> tuple[Code, Range]:
+        index = self._exprs.index(arg)
+        atom = self._indices.atom(index)
+        within = atom.range
+        if param.type is ir.ScalarType.Size:
+            within = within.maximum(Range.between(1, 1))
+        if not atom.is_wide:
+            return atom.code, within
+        if within.fits_int64():
+            self._indices.require(within)
+        elif self._exprs.facts.proves_between(arg, -INT64_MAX - 1, INT64_MAX):
+            within = INT64
+        else:
+            raise LimitError(
+                f"the argument for `{param.name}` of `{self._call.callee.name}` "
+                "might not fit in 64 bits",
+                at=arg,
+                hint="guard the call with an `if` that bounds it, or clamp it with `min` and `max`",
+            )
+        return self._indices.narrow(index), within
+
+    def ranges(self) -> dict[Sym, Range]:
+        """Of the arguments that the callee may do arithmetic on."""
+        return {
+            p.name: within for p, (_, within) in self._integers.items() if p.type.is_indexable()
+        }
+
+    def arguments(self) -> list[str]:
+        return [self._argument(param, arg).text for param, arg in self._pairs]
+
+    def instruction(self) -> str:
+        callee = self._call.callee
+        assert callee.instr
+        # Each memory gets to refuse its window, whether or not the template asks for it.
+        origins = {p: self._origin(p) for p, _ in self._pairs if p.is_window}
+        fields = {}
+        for field, (position, form) in placeholders(callee).items():
+            param, arg = self._pairs[position]
+            if form == "_int":
+                fields[field] = self._views[param].storage.name
+            elif form == "_data" and param.is_window:
+                fields[field] = origins[param]
+            else:
+                fields[field] = f"({self._argument(param, arg)})"
+        return callee.instr.template.format_map(fields)
+
+    def _argument(self, param: ir.Param, arg: ir.Expr) -> Code:
+        if param in self._integers:
+            return self._integers[param][0]
+        if not is_buffer(param):
+            return self._exprs.value(arg).code
+        view = self._views[param]
+        if param.is_window:
+            return self._window(param, view)
+        if param.shape or view.storage.is_pointer:
+            return Code(view.storage.name)
+        return code.unary("&", view.element(self._indices))
+
+    def _window(self, param: ir.Param, view: View) -> Code:
+        struct = self._exprs.unit.param_type(param, param.name in written_params(self._call.callee))
+        strides = ", ".join(pitch.times().text for pitch in view.pitches)
+        address = f"&{self._origin(param)}".removeprefix("&*")
+        if address == f"&{view.storage.data}[0]" and not overrides(view.storage.mem, "window"):
+            address = view.storage.data
+        return Code(f"({struct}){{{address}, {{{strides}}}}}")
+
+    def _origin(self, param: ir.Param) -> str:
+        """The lvalue at a window's origin."""
+        view = self._views[param]
+        storage = view.storage
+        if overrides(storage.mem, "window"):
+            indices = [self._indices.narrow(index).text for index in view.origin]
+            strides = [pitch.times().text for pitch in storage.pitches]
+            details = (BufferType(view), storage.name, indices, strides, self._call.span)
+            return hook_text(storage.mem.window, *details)
+        is_inside = param.name in touched_origins(self._call.callee) or all(
+            map(_is_inside, view.origin, storage.shape)
+        )
+        if is_inside:
+            return view.element(self._indices).text
+        # C does not let a pointer leave its array, even if nothing is accessed there.
+        offset = self._indices.wrapping_offset(view.origin, storage.pitches)
+        return code.call("LW_AT", storage.type.ctype(), storage.data, offset).text
+
+
+def _is_inside(index: Index, extent: Index) -> bool:
+    return index.value == 0 or (index.range.least >= 0 and index.is_below(extent))

@@ -1,0 +1,81 @@
+"""Write procs out as C."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ..backend.library import emit_library
+from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
+from ..ir.history import ProcHandle
+
+
+def compile_procs_to_strings(
+    proc_list: Iterable[ProcHandle], h_file_name: str, *, exo_abi: bool = False
+) -> tuple[str, str]:
+    """The text of a C file for the procs, and of its header, which it includes by this name.
+
+    With `exo_abi`, each function is `void`, takes a context pointer first, and aborts on failure.
+    """
+    if not isinstance(proc_list, Iterable) or isinstance(proc_list, str):
+        raise ArgumentTypeError(
+            f"expected a list of procs, not {type(proc_list).__name__}", hint="write `[p]`"
+        )
+    procs = list(proc_list)
+    for proc in procs:
+        if not isinstance(proc, ProcHandle):
+            raise ArgumentTypeError(f"expected a proc, not {type(proc).__name__}")
+    header_name = _path_text(h_file_name, "the header's name")
+    library = emit_library([proc._root for proc in procs], header_name, exo_abi=exo_abi)
+    return library.source, library.header
+
+
+def compile_procs(
+    proc_list: Iterable[ProcHandle],
+    basedir: str | os.PathLike[str],
+    c_file: str,
+    h_file: str,
+    *,
+    exo_abi: bool = False,
+) -> None:
+    """Write the procs to `c_file` and `h_file` in `basedir`. A failure leaves no partial file."""
+    directory = Path(_path_text(basedir, "the directory"))
+    c_path = directory / _path_text(c_file, "the C file's name")
+    h_path = directory / _path_text(h_file, "the header's name")
+    if c_path == h_path:
+        raise ArgumentValueError(f"the C file and the header are both named {c_path}")
+    include = Path(os.path.relpath(h_path, c_path.parent)).as_posix()
+    source, header = compile_procs_to_strings(proc_list, include, exo_abi=exo_abi)
+    _write_together({h_path: header, c_path: source})
+
+
+def _path_text(path: object, what: str) -> str:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str):
+        raise ArgumentTypeError(f"{what} must be a string or a path, not {type(path).__name__}")
+    if "\0" in text:
+        raise ArgumentValueError(f"{what} has a null character")
+    return text
+
+
+def _write_together(texts: Mapping[Path, str]) -> None:
+    """Write each file under another name, and rename them once all are whole."""
+    drafts = {path: path.parent / f".loopwright-{os.urandom(8).hex()}.tmp" for path in texts}
+    try:
+        for path, draft in drafts.items():
+            if path.is_dir():
+                raise BuildError(f"cannot write {path}: it is a directory")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(texts[path].encode(errors="backslashreplace"))
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        is_blocked = isinstance(error, FileExistsError)
+        reason = f"{path.parent} is not a directory" if is_blocked else error.strerror
+        raise BuildError(f"cannot write {path}: {reason}") from None
+    finally:
+        for draft in drafts.values():
+            with contextlib.suppress(OSError):
+                draft.unlink()
