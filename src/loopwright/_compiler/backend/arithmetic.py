@@ -7,7 +7,6 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..ir.errors import TypeCheckError
 from ..ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
 from ..ir.spelling import BINARY
 from . import code
@@ -156,8 +155,6 @@ def function(which: Function, args: Sequence[Value]) -> Value:
     first, name = args[0], which.name.lower()
     kind = first.type
     if which in (Function.Min, Function.Max):
-        if kind is BOOL:
-            return binary(BinaryOp.And if which is Function.Min else BinaryOp.Or, *args)
         return _helper(name, *args)
     if which is Function.Reciprocal:
         return binary(BinaryOp.Div, literal(1, kind), first)
@@ -166,11 +163,8 @@ def function(which: Function, args: Sequence[Value]) -> Value:
         return from_working(code.call(name, *map(working, args)), kind)
     if which is Function.Abs:
         return _helper(name, first) if kind.is_signed() else first
-    if which is Function.Fma:
-        return binary(BinaryOp.Add, binary(BinaryOp.Mul, first, args[1]), args[2])
-    if which in (Function.Floor, Function.Ceil, Function.Trunc):
-        return first
-    raise TypeCheckError(f"`{name}` needs a float, not {kind}")
+    assert which is Function.Fma, "the other functions are defined on floats only"
+    return binary(BinaryOp.Add, binary(BinaryOp.Mul, first, args[1]), args[2])
 
 
 def select(cond: Code, a: Value, b: Value) -> Value:

@@ -74,10 +74,6 @@ class ExprPrinter:
             case ir.Intrinsic(Function.Min | Function.Max, (a, b)):
                 is_min = e.function is Function.Min
                 return self.indices.extremum(self.index(a), self.index(b), is_min)
-            case ir.Intrinsic(Function.Abs, (a,)):
-                return self.indices.extremum(self.index(a), self.index(a) * -1, is_min=False)
-            case ir.Intrinsic(Function.Select, (cond, a, b)):
-                return self.indices.choose(self.value(cond).code, self.index(a), self.index(b))
             case ir.Stride():
                 pitch = self.views[e.name].pitches[e.dim]
                 return (
@@ -156,11 +152,16 @@ class ExprPrinter:
 
     def _extern(self, e: ir.ExternCall) -> Value:
         kind = extern_type(e.type)
-        values = [self.value(arg) for arg in e.args]
-        args = [arithmetic.convert(v, extern_type(v.type)).code.at(code.ATOM) for v in values]
-        text = code.foreign(hook_text(e.extern.compile, args, kind.ctype()))
-        # Its C may well have another type, as `sin` of a float has.
-        return arithmetic.convert(Value(code.cast(kind.ctype(), text), kind), e.type)
+        ctype, values = kind.ctype(), map(self.value, e.args)
+        args = [arithmetic.convert(v, extern_type(v.type)).code for v in values]
+        text = code.foreign(hook_text(e.extern.compile, [a.at(code.ATOM) for a in args], ctype))
+        function = text.text.partition("(")[0]
+        is_own_function = text == code.call(function, *(a.at(code.ATOM) for a in args)) and any(
+            f" {ctype} {function}(" in f" {definition}" for definition in self.unit.globals
+        )
+        # Any other C may well have another type, as `sin` of a float has.
+        text = code.call(function, *args) if is_own_function else code.cast(ctype, text)
+        return arithmetic.convert(Value(text, kind), e.type)
 
     def view(self, e: ir.Expr) -> View:
         """The storage that a read, a window or a config field stands for."""
@@ -171,8 +172,7 @@ class ExprPrinter:
                 return self.views[e.name].part([self._subscript(i) for i in e.idx])
             case ir.ReadConfig():
                 return View.whole(Storage(self.unit.field(e.config, e.field), e.type, DRAM))
-        temporary = f"(({e.type.ctype()}[]){{{self.value(e).code}}})[0]"
-        return View.whole(Storage(temporary, e.type, DRAM))
+        raise TypeCheckError("this is not a buffer", at=e)
 
     def _subscript(self, i: ir.Subscript) -> tuple[Index, Index | None]:
         if isinstance(i, ir.Point):

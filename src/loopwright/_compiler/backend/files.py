@@ -175,9 +175,9 @@ class Files:
         return [opening, *(INDENT + line for line in members), closing]
 
     def _state(self) -> Iterator[Sequence[str] | str]:
-        if self._unit.exo_abi or not any(f.uses_context for f in self._functions):
-            return
         definition = self._context_type()
+        if self._unit.exo_abi or not definition or not any(f.uses_context for f in self._functions):
+            return
         yield from self._type_definitions(identifiers("\n".join(definition)))
         yield definition
         yield f"static {self._unit.dialect.thread_local} {self._context} lw_thread_context;"

@@ -23,7 +23,7 @@ from .facts import Facts
 from .indices import WIDE, Atom, Index, Pitch
 from .lifetimes import Allocator, last_uses
 from .listing import Listing
-from .ranges import INDEX, INT64, INT64_MAX, SIZE, Range
+from .ranges import INDEX, INT64, INT64_MAX, SIZE, WIDE_MAX, Range
 from .unit import CONTEXT, CParam, Unit, hook_text
 from .views import Access, Storage, View, asserted_strides, dense_pitches
 
@@ -82,7 +82,7 @@ class FunctionPrinter:
             params,
             self._out.lines(),
             self._can_fail,
-            bool(self._unit.configs) and self._out.mentions(CONTEXT),
+            self._out.mentions(CONTEXT),
             self._indices.size_limit,
             self._callees,
         )
@@ -177,9 +177,7 @@ class FunctionPrinter:
         value = arithmetic.convert(self._exprs.value(s.rhs), kind)
         if isinstance(s, ir.Reduce):
             op, old = REDUCERS[s.op], Value(target, kind)
-            is_compound = arithmetic.has_compound_assignment(op, kind) and (
-                value.literal is None or value.literal >= 0
-            )
+            is_compound = arithmetic.has_compound_assignment(op, kind)
             if s.op is ir.ReduceOp.Add and (is_compound or overrides(mem, "reduce")):
                 self._out.add(hook_text(mem.reduce, access, target.text, value.code.text))
                 return
@@ -218,6 +216,8 @@ class FunctionPrinter:
             return index
         atom, name = self._indices.atom(index), self._names.declare(wanted)
         is_wide = atom.is_wide and not atom.range.fits_int64()
+        if not is_wide:
+            self._indices.require(atom.range)
         lines = self._out.add(f"const {WIDE if is_wide else 'int64_t'} {name} = {atom.code};")
         self._constants.append((name, lines, len(self._out)))
         return Index.of(Code(name), atom.range, is_wide)
@@ -231,15 +231,11 @@ class FunctionPrinter:
             hi = self._snapshot(hi, f"{s.name.name}_end")
         start, stop, last = self._indices.atom(lo), self._indices.atom(hi), hi - Index.literal(1)
         held = Range(start.range.below, start.range.either(stop.range).above)
-        # OpenMP converts the bound to the variable's type.
-        is_wide = (start.is_wide or stop.is_wide) and (is_parallel or not held.fits_int64())
-        if not is_wide:
-            self._indices.require(held)
-        if is_parallel and not (is_wide or (hi - lo).range.fits_int64()):
-            # It also subtracts the bounds, to count the iterations.
-            is_wide = True
-        elif is_parallel and not is_wide:
-            self._indices.require((hi - lo).range)
+        # OpenMP converts the bounds to the variable's type, and subtracts them.
+        needed = [held, stop.range, (hi - lo).range] if is_parallel else [held]
+        is_wide = not all(within.fits_int64() for within in needed)
+        for within in needed:
+            self._indices.require(within, WIDE_MAX if is_wide else INT64_MAX)
         with self._names.scope():
             name = self._names.declare(s.name.name)
             within = Range(start.range.below, last.range.above)
@@ -261,7 +257,7 @@ class FunctionPrinter:
         loop = _ParallelLoop(self._parallel_count, self._allocator.live())
         flag = f"lw_failed{loop.number}"
         self._parallel.append(loop)
-        opening = self._out.add()
+        opening, start = self._out.add(), len(self._out)
         self._nested(s.body, self._exprs.facts.in_loop(s))
         self._parallel.pop()
         if not loop.can_fail:
@@ -271,6 +267,7 @@ class FunctionPrinter:
         prologue += [f"int {flag} = 0;", *self._unit.dialect.loop_prologue(s, flag)]
         # In a block of its own, since a `goto` may not pass the declaration of a variable array.
         opening.append(INDENT + "{")
+        self._out.indent_from(start)
         self._out.add(INDENT + "}", f"{INDENT}lw_next{loop.number}:;", "}")
         self._fail_if(flag)
 
@@ -292,12 +289,11 @@ class FunctionPrinter:
         avoid = ("data", "strides") if issubclass(s.mem, StaticMemory) else ()
         name = self._names.declare(s.name.name, avoid)
         shape = []
-        for dim, e in enumerate(s.shape):
-            extent = self._exprs.index(e)
+        for extent in map(self._exprs.index, s.shape):
             if self._indices.atom(extent).is_wide:
                 # Too large to allocate either way.
                 extent = self._indices.extremum(extent, Index.literal(INT64_MAX), is_min=True)
-            shape.append(self._snapshot(extent, f"{name}_size{dim}") if reads_state(e) else extent)
+            shape.append(extent)
         pitches = dense_pitches(shape, self._indices)
         self._exprs.views[s.name] = View.whole(Storage(name, s.type, s.mem, tuple(shape), pitches))
         extents = [self._indices.narrow(extent).text for extent in shape]

@@ -144,7 +144,7 @@ class IndexPrinter:
     def atom(self, index: Index) -> Atom:
         """`index` as one C expression."""
         terms = _ordered(index)
-        total, steps = Range.between(0, 0), []
+        total, steps = Range.between(0, 0), list[Range]()
         for atom, factor in terms:
             term = (atom.range if atom else Range.between(1, 1)).times(factor)
             # A term that is subtracted is computed with the opposite sign.
@@ -193,13 +193,6 @@ class IndexPrinter:
         text = code.call(("lw_min" if is_min else "lw_max") + "128" * is_wide, x.code, y.code)
         within = x.range.minimum(y.range) if is_min else x.range.maximum(y.range)
         return self._result(text, within, is_wide)
-
-    def choose(self, cond: Code, a: Index, b: Index) -> Index:
-        x, y = self.atom(a), self.atom(b)
-        text = code.conditional(cond, x.code, y.code)
-        if not a.terms and not b.terms:
-            text = code.cast("int64_t", text)
-        return self._result(text, x.range.either(y.range), x.is_wide or y.is_wide)
 
     def _result(self, text: Code, within: Range, is_wide: bool) -> Index:
         if is_wide and within.fits_int64():

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .code import INDENT, without_comments
+
+_STATEMENT_START = re.compile(r"(^|[{;)]|else)[\s(]*$")
+_STORE = re.compile(r"(\[[^;]*?\])?\)?\s*[-+*/|&^]?=(?!=)")
 
 
 class Listing:
@@ -29,21 +32,26 @@ class Listing:
         yield
         self.depth -= 1
 
-    def _code(self, start: int) -> Iterable[str]:
-        for position in range(start, len(self._runs)):
-            yield "\n".join(self._runs[position][1])
+    def indent_from(self, start: int) -> None:
+        self._runs[start:] = [(depth + 1, lines) for depth, lines in self._runs[start:]]
 
-    def reads(self, name: str, start: int = 0) -> bool:
-        """Does the code from `start` on mention `name`, other than to store into it?"""
-        use = rf"(?<![\w.>]){name}\b(?!(\[[^;=]*\])?\)?\s*[-+*|&^]?=(?!=))"
-        return any(
-            name in text and re.search(use, without_comments(text)) for text in self._code(start)
-        )
+    def _mentions(self, name: str, start: int) -> Iterator[tuple[str, str]]:
+        """The code before and after each mention of a variable."""
+        for position in range(start, len(self._runs)):
+            for line in self._runs[position][1]:
+                if name in line:
+                    line = without_comments(line)
+                    for found in re.finditer(rf"(?<![\w.])(?<!->){name}\b", line):
+                        yield line[: found.start()], line[found.end() :]
 
     def mentions(self, name: str) -> bool:
-        use = rf"(?<![\w.>]){name}\b"
+        return any(self._mentions(name, 0))
+
+    def reads(self, name: str, start: int) -> bool:
+        """Does the code from `start` on mention `name`, other than to store into it?"""
         return any(
-            name in text and re.search(use, without_comments(text)) for text in self._code(0)
+            not (_STATEMENT_START.search(before) and _STORE.match(after))
+            for before, after in self._mentions(name, start)
         )
 
     def lines(self) -> list[str]:

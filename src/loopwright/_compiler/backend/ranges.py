@@ -64,10 +64,12 @@ class Range(NamedTuple):
 
     def over(self, divisor: int) -> Range:
         """Of the floor of the quotient."""
-        above = self.above.over(divisor)
+        below, above = self.below.over(divisor), self.above.over(divisor)
+        if below.slope:
+            below = below.plus(Bound(0, 1))
         if not above.slope:
             above = Bound(0, self.above.offset // divisor)
-        return Range(self.below.over(divisor), above)
+        return Range(below, above)
 
     def either(self, other: Range) -> Range:
         return Range(_looser(self.below, other.below), _looser(self.above, other.above))

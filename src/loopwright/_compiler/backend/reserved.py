@@ -24,7 +24,7 @@ _MACROS = """
 """
 
 # What emitted statements call, and so what a local variable must not hide.
-_CALLED = "abort ctxt free free_dram malloc malloc_dram"
+_CALLED = "abort ctxt free free_dram main malloc malloc_dram"
 _CALLED_MATH = "ceil cos exp exp2 fabs floor fma fmod log log2 pow sin sqrt tanh trunc"
 
 _MATH = """

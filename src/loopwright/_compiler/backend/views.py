@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ class Storage(NamedTuple):
 
     name: str
     type: ir.ScalarType
-    mem: type[Memory]
+    mem: builtins.type[Memory]
     shape: tuple[Index, ...] = ()
     pitches: tuple[Pitch, ...] = ()
     is_window: bool = False  # it is a struct of `data` and `strides`
@@ -98,7 +100,10 @@ def dense_pitches(shape: Sequence[Index], printer: IndexPrinter) -> tuple[Pitch,
     for extent in reversed(shape[1:]):
         scale, factors = pitches[-1]
         if extent.value is None:
-            pitches.append(Pitch(scale, (printer.narrow(extent), *factors)))
+            common = math.gcd(extent.const, *extent.terms.values())
+            terms = {atom: factor // common for atom, factor in extent.terms.items()}
+            rest = printer.narrow(Index(terms, extent.const // common))
+            pitches.append(Pitch(scale * common, (rest, *factors)))
         else:
             pitches.append(Pitch(scale * extent.value, factors))
     return tuple(reversed(pitches))
