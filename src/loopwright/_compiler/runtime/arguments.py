@@ -58,7 +58,7 @@ class Signature:
         self.others = [p for p in proc.params if p.type is not ScalarType.Size]
         self.buffers = [p for p in proc.params if is_buffer(p)]
         self.solutions = solve_sizes(proc)
-        self.pins = list(_stride_pins(proc))
+        self.pins = list(stride_pins(proc))
         self.alignments = {
             p.name: max(p.type.bits // 8, (alignments or {}).get(p.name, 1)) for p in self.buffers
         }
@@ -273,7 +273,7 @@ def address_of(array: NDArray[Any]) -> int:
     return int(array.__array_interface__["data"][0])
 
 
-def _stride_pins(proc: ir.Proc) -> Iterator[tuple[ir.Stride, ir.Expr]]:
+def stride_pins(proc: ir.Proc) -> Iterator[tuple[ir.Stride, ir.Expr]]:
     """The strides that assertions fix. An axis of one element has whichever they ask for."""
     windows = {p.name for p in proc.params if p.is_window}
     pending = list(proc.preds)

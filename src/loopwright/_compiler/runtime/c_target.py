@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from ..analysis.precision import resolve_precisions
 from ..backend.library import Library, emit_library
 from ..ir import nodes as ir
@@ -10,38 +13,47 @@ from ..ir.traverse import call_order, is_buffer, walk
 from .arguments import Signature
 from .cache import compiled
 from .caller import make_caller
-from .entry import entry_source
+from .entry import admit_function, enter_function, entry_source
 from .host import missing_features
 from .kernel import Kernel
-from .toolchain import find_compiler, kernel_flags, native_features
+from .toolchain import CompileFailure, find_compiler, kernel_flags, native_features
+
+SOURCE, HEADER = "kernel.c", "kernel.h"
 
 
 def build_for_host(proc: ir.Proc) -> Kernel:
     _check_callable(proc)
-    library = emit_library([proc], "kernel.h")
-    _check_features(proc, library)
+    library = emit_library([proc], HEADER)
     entry = library.entries[proc]
     signature = Signature(resolve_precisions(proc), entry.size_limit, entry.alignments)
+    path = compile_library(proc, library, enter_function(proc, entry) + admit_function(signature))
+    call = make_caller(signature, path, _is_reentrant(proc))
+    return Kernel(call, name=proc.name, source=library.source, source_path=path.with_name(SOURCE))
+
+
+def compile_library(proc: ir.Proc, library: Library, entry_lines: Iterable[str]) -> Path:
+    """Compile `library` with its entry points, or find it in the cache. Errors blame `proc`."""
+    if missing := missing_features(native_features(library.features)):
+        raise BuildError(
+            f"`{proc.name}` needs {', '.join(missing)}, which this CPU lacks",
+            at=proc.span,
+            hint="schedule it for `platforms.native()`, or emit its C with `compile_procs`",
+        )
     files = {
-        "entry.c": entry_source(signature, entry, "kernel.c"),
-        "kernel.c": library.source,
-        "kernel.h": library.header,
+        "entry.c": entry_source(library, SOURCE, entry_lines),
+        SOURCE: library.source,
+        HEADER: library.header,
     }
     compiler, flags = find_compiler(), kernel_flags(library.features, library.uses_openmp)
     try:
-        path = compiled(entry.c_name[:40], files, compiler, flags)
-    except BuildError as err:
-        if err.hint:
-            raise
+        return compiled(proc.name, files, compiler, flags)
+    except CompileFailure as failure:
         if library.uses_openmp:
             compiler.check_openmp()
         raise BuildError(
-            f"`{compiler.command[0]}` failed to compile `{proc.name}`:\n{err.message}",
+            f"`{compiler.command[0]}` failed to compile `{proc.name}`:\n{failure}",
             hint="`c_code_str()` shows the C; suspect the text of an instruction, memory or extern",
         ) from None
-    call = make_caller(signature, path, compiler, _is_reentrant(proc))
-    source_path = path.with_name("kernel.c")
-    return Kernel(call, name=proc.name, source=library.source, source_path=source_path)
 
 
 def _check_callable(proc: ir.Proc) -> None:
@@ -52,22 +64,13 @@ def _check_callable(proc: ir.Proc) -> None:
             hint="build a proc that calls it, or test it with `loopwright.testing.check_instr`",
         )
     for p in filter(is_buffer, proc.params):
-        if not p.mem.can_read():
+        if not p.mem.addressable:
             raise BuildError(
                 f"argument `{p.name}` of `{proc.name}` is in {p.mem.name()}, "
                 "which a numpy array cannot be",
                 at=p,
-                hint="build a proc that takes it in DRAM, loads it, and calls this one",
+                hint="build a proc that takes it in DRAM and loads it",
             )
-
-
-def _check_features(proc: ir.Proc, library: Library) -> None:
-    if missing := missing_features(native_features(library.features)):
-        raise BuildError(
-            f"`{proc.name}` needs {', '.join(missing)}, which this CPU lacks",
-            at=proc.span,
-            hint="schedule it for `platforms.native()`, or emit its C with `compile_procs`",
-        )
 
 
 def _is_reentrant(proc: ir.Proc) -> bool:

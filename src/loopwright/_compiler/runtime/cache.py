@@ -11,6 +11,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -23,7 +24,8 @@ from .toolchain import Compiler
 
 def compiled(name: str, files: Mapping[str, str], compiler: Compiler, flags: Sequence[str]) -> Path:
     """The library made from the first of `files`, which all lie beside it."""
-    key = f"{name}-{_digest(repr((files, compiler, flags, cpu_identity())).encode())}"
+    label = re.sub(r"[^A-Za-z0-9]", "_", name[:40])
+    key = f"{label}-{_digest(repr((files, compiler, flags, cpu_identity())).encode())}"
     contents = {file: text.encode(errors="backslashreplace") for file, text in files.items()}
     failure = None
     for root in (_user_root, _private_root):

@@ -25,7 +25,7 @@ from .arguments import Signature
 from .arithmetic import dtype_of
 from .cache import compiled
 from .entry import ADMIT, ENTER, words_of
-from .toolchain import Compiler
+from .toolchain import CompileFailure, find_compiler
 
 _ALLOCATION_FAILED = 1
 
@@ -34,9 +34,7 @@ _extensions: dict[str, ModuleType] = {}
 _library_locks: dict[Path, threading.Lock] = {}
 
 
-def make_caller(
-    signature: Signature, library: Path, compiler: Compiler, is_reentrant: bool
-) -> Callable[..., None]:
+def make_caller(signature: Signature, library: Path, is_reentrant: bool) -> Callable[..., None]:
     proc = signature.proc
     try:
         functions = ctypes.CDLL(str(library), os.RTLD_NOW | os.RTLD_LOCAL)
@@ -68,7 +66,7 @@ def make_caller(
         if status:
             report_failure(status)
 
-    extension = _extension(compiler)
+    extension = _extension()
     if extension is None:
         return checked_call
     addresses = [ctypes.cast(functions[name], ctypes.c_void_p).value for name in (ADMIT, ENTER)]
@@ -93,7 +91,7 @@ def _row(signature: Signature, p: ir.Param) -> tuple[int, ...]:
     return ord(dtype.kind), dtype.itemsize, len(p.shape), alignment, is_written, p.is_window
 
 
-def _extension(compiler: Compiler) -> ModuleType | None:
+def _extension() -> ModuleType | None:
     includes = [sysconfig.get_path(name) for name in ("include", "platinclude")]
     if not Path(includes[0], "Python.h").is_file():
         return None
@@ -105,10 +103,10 @@ def _extension(compiler: Compiler) -> ModuleType | None:
         # The interpreter's build is part of the key, since its headers may change in place.
         files = {"caller.c": source, "python.txt": sys.version + sys.abiflags}
         try:
-            path = str(compiled("caller", files, compiler, flags))
+            path = str(compiled("caller", files, find_compiler(), flags))
             loader = importlib.machinery.ExtensionFileLoader("lw_caller", path)
             spec = importlib.machinery.ModuleSpec("lw_caller", loader, origin=path)
             _extensions[includes[0]] = importlib.util.module_from_spec(spec)
-        except (BuildError, ImportError):
+        except (CompileFailure, ImportError):
             return None  # Headers that do not work are as good as missing.
     return _extensions[includes[0]]

@@ -6,9 +6,10 @@ then its strides in elements, then its extents.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ..backend.library import Entry
+from ..backend.code import identifiers
+from ..backend.library import Entry, Library
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
@@ -19,6 +20,7 @@ from .sizes import Extent
 
 ENTER = "lw_entry_enter"  # int (const int64_t *words): the kernel's status
 ADMIT = "lw_entry_admit"  # int (int64_t *words, int infer): are the words a valid call?
+_CONFIGS = "lw_thread_context"  # where the back end keeps config fields
 
 _PRELUDE = """
 #define LW_ENTRY_EXPORT __attribute__((visibility("default")))
@@ -63,37 +65,44 @@ def words_of(signature: Signature, call: BoundCall) -> list[int]:
     return words
 
 
-def entry_source(signature: Signature, entry: Entry, kernel_file: str) -> str:
-    writer = _EntryWriter(signature)
+def entry_source(library: Library, kernel_file: str, functions: Iterable[str]) -> str:
+    # Each call starts with its configs at zero: the assertions were checked on that footing.
+    is_configured = _CONFIGS in identifiers(library.source)
+    reset = f"__builtin_memset(&{_CONFIGS}, 0, sizeof {_CONFIGS})" if is_configured else "(void)0"
+    heading = [f'#include "{kernel_file}"', "#include <stdint.h>"]
+    return "\n".join([*heading, f"#define LW_ENTRY_RESET {reset}", _PRELUDE, *functions])
+
+
+def enter_function(proc: ir.Proc, entry: Entry, name: str = ENTER) -> list[str]:
+    args = ", ".join(map(_EntryWriter(proc).argument, proc.params, entry.param_types))
+    return [
+        f"LW_ENTRY_EXPORT int {name}(const int64_t *lw_entry_w) {{",
+        "    (void)lw_entry_w;",
+        "    LW_ENTRY_RESET;",
+        f"    return {entry.c_name}({args});",
+        "}\n",
+    ]
+
+
+def admit_function(signature: Signature) -> list[str]:
     try:
-        admission = list(writer.admission())
+        checks = list(_EntryWriter(signature.proc).admission(signature))
     except _LeftToPython:
-        admission = ["return 0;"]
-    args = ", ".join(map(writer.argument, signature.proc.params, entry.param_types))
-    return "\n".join(
-        [
-            f'#include "{kernel_file}"',
-            "#include <stdint.h>",
-            _PRELUDE,
-            f"LW_ENTRY_EXPORT int {ENTER}(const int64_t *lw_entry_w) {{",
-            "    (void)lw_entry_w;",
-            f"    return {entry.c_name}({args});",
-            "}\n",
-            f"LW_ENTRY_EXPORT int {ADMIT}(int64_t *lw_entry_w, int lw_entry_infer) {{",
-            "    (void)lw_entry_w, (void)lw_entry_infer;",
-            *(f"    {line}" for line in admission),
-            "}\n",
-        ]
-    )
+        checks = ["return 0;"]
+    return [
+        f"LW_ENTRY_EXPORT int {ADMIT}(int64_t *lw_entry_w, int lw_entry_infer) {{",
+        "    (void)lw_entry_w, (void)lw_entry_infer;",
+        *(f"    {line}" for line in checks),
+        "}\n",
+    ]
 
 
 class _EntryWriter:
-    def __init__(self, signature: Signature) -> None:
-        self._signature = signature
+    def __init__(self, proc: ir.Proc) -> None:
         self._first_word: dict[Sym, int] = {}
-        self._rank = {p.name: len(p.shape) for p in signature.proc.params}
+        self._rank = {p.name: len(p.shape) for p in proc.params}
         count = 0
-        for p in signature.proc.params:
+        for p in proc.params:
             self._first_word[p.name] = count
             count += 1 + 2 * len(p.shape)
 
@@ -115,9 +124,9 @@ class _EntryWriter:
         strides = ", ".join(self._stride(p.name, axis) for axis in range(len(p.shape)))
         return f"({c_type}){{{pointer}, {{{strides}}}}}"
 
-    def admission(self) -> Iterator[str]:
+    def admission(self, signature: Signature) -> Iterator[str]:
         """The checks of `Signature.bind` that depend on the proc's expressions."""
-        signature, limit = self._signature, self._signature.size_limit
+        limit = signature.size_limit
         yield "int lw_entry_overflow = 0;"
         if len(signature.solutions) < len(signature.sizes):
             yield "if (lw_entry_infer) return 0;"

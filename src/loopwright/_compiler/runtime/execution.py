@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..ir import nodes as ir
 from ..ir.base import Sym, cached_on_node
@@ -15,7 +16,7 @@ from ..ir.nodes import ScalarType
 from ..ir.printer import describe
 from ..ir.spelling import REDUCERS
 from ..ir.traverse import is_buffer
-from .arguments import Array, BoundCall
+from .arguments import BoundCall
 from .arithmetic import constant, operation
 from .evaluation import (
     CONFIGS,
@@ -37,13 +38,17 @@ def execute(proc: ir.Proc, call: BoundCall, configs: ConfigState) -> None:
     """Run `proc` on copies of its arrays, and write the outputs back only if all went well."""
     env: Env = {**call.values, CONFIGS: configs}
     for name, array in call.arrays.items():
-        env[name] = View(_elements(array), array.shape, array.strides, output=name.name)
-    with np.errstate(all="ignore"):
-        _body(proc)(env)
+        env[name] = View(elements(array.data), array.shape, array.strides, output=name.name)
+    run_body(proc, env)
     for name, array in call.arrays.items():
         if array.is_written:
             results = np.array(env[name].data, array.data.dtype)
             array.data[...] = results.reshape(array.shape)
+
+
+def run_body(proc: ir.Proc, env: Env) -> None:
+    with np.errstate(all="ignore"):
+        _body(proc)(env)
 
 
 def config_state(values: Mapping[Sym, Any]) -> ConfigState:
@@ -54,8 +59,9 @@ def config_state(values: Mapping[Sym, Any]) -> ConfigState:
     return state
 
 
-def _elements(array: Array) -> list[Any]:
-    flat = array.data.ravel()
+def elements(array: NDArray[Any]) -> list[Any]:
+    """An array's values, as the interpreter holds them."""
+    flat = array.ravel()
     return flat.tolist() if flat.dtype.kind in "iub" else list(flat)
 
 

@@ -33,6 +33,10 @@ _OPTIMISED = ("-std=c11", "-O3", "-fno-math-errno", "-Werror=implicit-function-d
 _EXACT = ("-ffp-contract=off",)
 
 
+class CompileFailure(Exception):
+    """What the compiler said. The caller knows what it was compiling, and so words the error."""
+
+
 class Compiler(NamedTuple):
     command: tuple[str, ...]
     version: str
@@ -45,7 +49,7 @@ class Compiler(NamedTuple):
         if result.returncode or not output.is_file():
             lines = result.stdout.replace(f"{source.parent}{os.sep}", "").splitlines()
             status = f"exit status {result.returncode}"
-            raise BuildError("\n".join(lines[:_MAX_DIAGNOSTIC_LINES]) or status)
+            raise CompileFailure("\n".join(lines[:_MAX_DIAGNOSTIC_LINES]) or status)
 
     def check_openmp(self) -> None:
         with tempfile.TemporaryDirectory() as directory:
@@ -53,7 +57,7 @@ class Compiler(NamedTuple):
             source.write_text("void f(int *x) {\n#pragma omp parallel\n*x = 0;\n}\n")
             try:
                 self.link(source, ["-fopenmp"], source.with_suffix(".so"))
-            except BuildError:
+            except CompileFailure:
                 raise BuildError(
                     f"`par` loops need OpenMP, which `{shlex.join(self.command)}` lacks",
                     hint=_INSTALL_OPENMP,

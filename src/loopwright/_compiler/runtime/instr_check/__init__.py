@@ -1,0 +1,1 @@
+"""Test an instruction's template against its body."""

@@ -1,0 +1,144 @@
+"""One run of an instruction: its operands as they lie in memory, and what its body makes them."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...ir import nodes as ir
+from ...ir.base import Sym
+from ...ir.nodes import ScalarType
+from ...ir.traverse import is_buffer
+from ..evaluation import CONFIGS, ConfigState, Env
+from ..execution import elements, run_body
+from ..storage import View
+from .cases import DATA_KINDS, Case, choose_cases, random_data
+from .guarded import PLACEMENTS
+from .harness import is_staged
+
+MIN_TRIALS = 36
+_EPSILON = {
+    ScalarType.BF16: 2.0**-7,
+    ScalarType.F16: 2.0**-10,
+    ScalarType.F32: 2.0**-23,
+    ScalarType.F64: 2.0**-52,
+}
+
+
+class _Traced(list[Any]):
+    """Remembers which of its elements the body touches, and which it writes."""
+
+    def __init__(self, values: list[Any], touched: set[int]) -> None:
+        super().__init__(values)
+        self.touched = touched
+        self.written: set[int] = set()
+
+    def __getitem__(self, position: SupportsIndex) -> Any:  # type: ignore[override]
+        self.touched.add(int(position))
+        return super().__getitem__(position)
+
+    def __setitem__(self, position: SupportsIndex, value: Any) -> None:  # type: ignore[override]
+        self.touched.add(int(position))
+        self.written.add(int(position))
+        super().__setitem__(position, value)
+
+
+@dataclass(frozen=True)
+class Operand:
+    """Arrays are the operand's memory, gaps included; sets hold offsets into it."""
+
+    param: ir.Param
+    offsets: NDArray[np.int64]  # of each element, in the operand's shape
+    before: NDArray[Any]
+    expected: NDArray[Any]
+    written: set[int]
+    touched: set[int]  # in any trial of this case, since that may depend on the data
+
+    def live(self) -> slice:
+        """The memory that a correct template may touch."""
+        if is_staged(self.param):
+            return slice(0, self.before.size)
+        return slice(min(self.touched), max(self.touched) + 1) if self.touched else slice(0, 0)
+
+    def mismatch(self, result: bytes, ulps: float) -> str | None:
+        live = self.live()
+        if result == self.expected[live].tobytes():
+            return None
+        for offset, got in enumerate(np.frombuffer(result, self.before.dtype), live.start):
+            want = self.expected[offset]
+            if got.tobytes() == want.tobytes():
+                continue
+            if offset not in self.written:
+                return f"changes {self._place(offset)} from {want} to {got}, but its body does not"
+            if not self._is_close(got, want, ulps):
+                return f"gives {self._place(offset)} = {got}, but its body gives {want}"
+        return None
+
+    def _is_close(self, got: Any, want: Any, ulps: float) -> bool:
+        if not self.param.type.is_float():
+            return False
+        got, want = float(got), float(want)
+        if want != want or got == want:  # Equal values with other bits are 0.0 and -0.0.
+            return got != got
+        bound = ulps * _EPSILON[self.param.type] * max(abs(want), 1)
+        return bool(np.isfinite(want) and abs(got - want) <= bound)
+
+    def _place(self, offset: int) -> str:
+        found = np.argwhere(self.offsets == offset).tolist()
+        name = self.param.name
+        return f"`{name}{found[0] or ''}`" if found else f"a gap between the elements of `{name}`"
+
+    def __str__(self) -> str:
+        values = self.before[self.offsets]
+        text = np.array2string(np.asarray(values), 10_000, separator=", ", threshold=64)
+        return f"{self.param.name} = {' '.join(text.split())}"
+
+
+class Trial(NamedTuple):
+    case: Case
+    operands: dict[Sym, Operand]
+    placement: str
+
+
+def make_trials(
+    instr: ir.Proc, seed: int, ranges: Mapping[str, tuple[float, float]]
+) -> Iterator[Trial]:
+    """They depend on the seed and the instruction alone, so a failure can be repeated alone."""
+    chooser = random.Random(seed)
+    cases, rng = choose_cases(instr, chooser), np.random.default_rng(chooser.getrandbits(64))
+    for number, case in enumerate(cases):
+        touched: dict[Sym, set[int]] = {name: set() for name in case.shapes}
+        for turn in range(max(len(PLACEMENTS), MIN_TRIALS // len(cases))):
+            lap, place = divmod(turn, len(PLACEMENTS))
+            kind = DATA_KINDS[(number + lap + place) % len(DATA_KINDS)]
+            env: Env = {**case.controls, CONFIGS: ConfigState()}
+            inputs = {}
+            for p in filter(is_buffer, instr.params):
+                offsets = _offsets(case.shapes[p.name], case.strides[p.name])
+                data = random_data(p.type, offsets.max() + 1, kind, ranges.get(p.name.name), rng)
+                traced = _Traced(elements(data), touched[p.name])
+                env[p.name] = view = View(
+                    traced, case.shapes[p.name], case.strides[p.name], p.name.name
+                )
+                view.steps = view.strides
+                inputs[p] = offsets, data, traced
+            run_body(instr, env)
+            operands = {
+                p.name: Operand(
+                    p, offsets, data, np.array(t.copy(), data.dtype), t.written, t.touched
+                )
+                for p, (offsets, data, t) in inputs.items()
+            }
+            yield Trial(case, operands, PLACEMENTS[place])
+
+
+def _offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> NDArray[np.int64]:
+    offsets = np.zeros((), np.int64)
+    for extent, stride in zip(shape, strides, strict=True):
+        offsets = np.add.outer(offsets, np.arange(extent) * stride)
+    return offsets
