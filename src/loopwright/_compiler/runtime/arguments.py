@@ -45,12 +45,7 @@ class BoundCall(NamedTuple):
 class Signature:
     """What a proc, with its precisions resolved, demands of a call."""
 
-    def __init__(
-        self,
-        proc: ir.Proc,
-        size_limit: int = INDEX_LIMIT,
-        alignments: Mapping[Sym, int] | None = None,
-    ) -> None:
+    def __init__(self, proc: ir.Proc, size_limit: int = INDEX_LIMIT) -> None:
         self.proc = proc
         self.size_limit = size_limit
         self.written = written_params(proc)
@@ -58,10 +53,9 @@ class Signature:
         self.others = [p for p in proc.params if p.type is not ScalarType.Size]
         self.buffers = [p for p in proc.params if is_buffer(p)]
         self.solutions = solve_sizes(proc)
+        self.unsolved = [p for p in self.sizes if all(s.size is not p.name for s in self.solutions)]
         self.pins = list(stride_pins(proc))
-        self.alignments = {
-            p.name: max(p.type.bits // 8, (alignments or {}).get(p.name, 1)) for p in self.buffers
-        }
+        self.alignments = {p.name: max(p.type.bits // 8, p.mem.alignment) for p in self.buffers}
         self._extents = {p: [compile_expr(e) for e in p.shape] for p in self.buffers}
         self._preds = [(pred, compile_expr(pred)) for pred in proc.preds]
 
@@ -196,8 +190,10 @@ class Signature:
                 hint=f"declare a window, `{p.name}: [{p.type}][...]`, or use `ascontiguousarray`",
             )
         alignment, size = self.alignments[p.name], data.itemsize
-        axes = list(zip(data.shape, data.strides, dense_strides(data.shape), strict=True))
         is_aligned = data.flags.aligned if alignment == size else not address_of(data) % alignment
+        if is_aligned and data.flags.c_contiguous:
+            return dense_strides(data.shape)
+        axes = list(zip(data.shape, data.strides, dense_strides(data.shape), strict=True))
         if data.size and (not is_aligned or any(n > 1 and step % size for n, step, _ in axes)):
             raise ArgumentValueError(
                 f"{self._subject(p)} must be aligned to {alignment} bytes, but starts at "
@@ -207,8 +203,7 @@ class Signature:
         return tuple(dense if n == 1 else step // size for n, step, dense in axes)
 
     def _infer_sizes(self, env: Env) -> None:
-        solved = {solution.size for solution in self.solutions}
-        if unsolved := [p for p in self.sizes if p.name not in solved]:
+        if unsolved := self.unsolved:
             raise ArgumentTypeError(
                 f"{self._subject(unsolved[0])} cannot be inferred from the arrays' shapes",
                 at=unsolved[0],
@@ -220,6 +215,8 @@ class Signature:
                 for c, t in terms
             )
             env[size] = total // divisor
+            if 1 <= env[size] <= self.size_limit:
+                continue
             sources = dict.fromkeys(t.name for _, t in terms if isinstance(t, Extent))
             shapes = " and ".join(f"`{name}` has shape {env[name].shape}" for name in sources)
             param = next(p for p in self.sizes if p.name is size)

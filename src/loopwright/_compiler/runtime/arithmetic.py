@@ -31,7 +31,8 @@ def dtype_of(t: ScalarType) -> np.dtype[Any]:
             raise BuildError(
                 "bf16 values need the package ml_dtypes", hint="pip install ml_dtypes"
             ) from None
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     if t.is_bool():
         return np.dtype(bool)
     kind = "f" if t.is_float() else "i" if t.is_signed() else "u"

@@ -25,7 +25,7 @@ def build_for_host(proc: ir.Proc) -> Kernel:
     _check_callable(proc)
     library = emit_library([proc], HEADER)
     entry = library.entries[proc]
-    signature = Signature(resolve_precisions(proc), entry.size_limit, entry.alignments)
+    signature = Signature(resolve_precisions(proc), entry.size_limit)
     path = compile_library(proc, library, enter_function(proc, entry) + admit_function(signature))
     call = make_caller(signature, path, _is_reentrant(proc))
     return Kernel(call, name=proc.name, source=library.source, source_path=path.with_name(SOURCE))

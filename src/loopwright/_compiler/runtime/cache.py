@@ -51,7 +51,12 @@ def _user_root() -> Path:
 def _private_root() -> Path:
     """Stands in for a cache that cannot be written, until the process ends."""
     root, owner = tempfile.mkdtemp(prefix="loopwright-"), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(root, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # A forked child exits while its parent still needs it.
+            shutil.rmtree(root, ignore_errors=True)
+
     return Path(root)
 
 

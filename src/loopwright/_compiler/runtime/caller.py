@@ -30,7 +30,7 @@ from .toolchain import CompileFailure, find_compiler
 _ALLOCATION_FAILED = 1
 
 # Like the code that they refer to, these last as long as the process.
-_extensions: dict[str, ModuleType] = {}
+_extensions: dict[str, ModuleType | None] = {}
 _library_locks: dict[Path, threading.Lock] = {}
 
 
@@ -108,5 +108,5 @@ def _extension() -> ModuleType | None:
             spec = importlib.machinery.ModuleSpec("lw_caller", loader, origin=path)
             _extensions[includes[0]] = importlib.util.module_from_spec(spec)
         except (CompileFailure, ImportError):
-            return None  # Headers that do not work are as good as missing.
+            _extensions[includes[0]] = None  # Headers that do not work are as good as missing.
     return _extensions[includes[0]]

@@ -25,7 +25,8 @@ _CONFIGS = "lw_thread_context"  # where the back end keeps config fields
 _PRELUDE = """
 #define LW_ENTRY_EXPORT __attribute__((visibility("default")))
 #define LW_ENTRY_CHECKED(op, a, b) __extension__({ int64_t lw_entry_r; \\
-    lw_entry_overflow |= __builtin_##op##_overflow((int64_t)(a), (int64_t)(b), &lw_entry_r); \\
+    if (__builtin_##op##_overflow((int64_t)(a), (int64_t)(b), &lw_entry_r)) \\
+        lw_entry_overflow = 1; \\
     lw_entry_r; })
 #define LW_ENTRY_HELPER __attribute__((unused)) static inline int64_t
 LW_ENTRY_HELPER lw_entry_div(int64_t a, int64_t b) { return a / b - (a % b < 0); }
@@ -128,7 +129,7 @@ class _EntryWriter:
         """The checks of `Signature.bind` that depend on the proc's expressions."""
         limit = signature.size_limit
         yield "int lw_entry_overflow = 0;"
-        if len(signature.solutions) < len(signature.sizes):
+        if signature.unsolved:
             yield "if (lw_entry_infer) return 0;"
         for size, terms, divisor in signature.solutions:
             total = "0"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..ir import nodes as ir
 from ..ir.base import Sym, cached_on_node
+from ..ir.config import FieldSym
 from ..ir.errors import InterpreterError, KernelError
 from ..ir.nodes import ScalarType
 from ..ir.printer import describe
@@ -55,7 +56,8 @@ def config_state(values: Mapping[Sym, Any]) -> ConfigState:
     state = ConfigState()
     with np.errstate(all="ignore"):
         for field, value in values.items():
-            state[field].data[0] = constant(value, field.type)  # type: ignore[attr-defined]
+            assert isinstance(field, FieldSym)
+            state[field].data[0] = constant(value, field.type)
     return state
 
 
@@ -126,7 +128,8 @@ def _loop(s: ir.For) -> Code:
     name, lo, hi, body = s.name, compile_expr(s.lo), compile_expr(s.hi), _block(s.body)
 
     def loop(env: Env) -> None:
-        for env[name] in range(lo(env), hi(env)):
+        for index in range(lo(env), hi(env)):
+            env[name] = index
             body(env)
 
     return loop

@@ -96,7 +96,7 @@ def _laid_out(proc: ir.Proc, controls: dict[Sym, int], is_spread: bool) -> Case 
         shape = tuple(compile_expr(e)(env) for e in p.shape)
         strides = dense_strides(shape)
         if is_spread and p.name in movable:
-            strides = tuple(3 * s for s in dense_strides([extent + 1 for extent in shape]))
+            strides = tuple(3 * s for s in dense_strides(tuple(n + 1 for n in shape)))
         env[p.name] = views[p.name] = View([], shape, strides)
     for stride, value in stride_pins(proc):
         if stride.name in movable:

@@ -40,7 +40,7 @@ class _Job(NamedTuple):
 
 def check_instrs(instrs: Sequence[ir.Proc], options: Options, as_literals: bool = False) -> None:
     """One compile serves all the instructions, unless it fails."""
-    jobs = [job for instr in instrs for job in _jobs(instr, options, as_literals)]
+    jobs = [job for k, p in enumerate(instrs) for job in _jobs(p, k, options, as_literals)]
     harnesses = list(dict.fromkeys(job.harness for job in jobs))
     functions = {h: f"{ENTER}_{number}" for number, h in enumerate(harnesses)}
     try:
@@ -74,14 +74,14 @@ def check_instrs(instrs: Sequence[ir.Proc], options: Options, as_literals: bool 
         )
 
 
-def _jobs(instr: ir.Proc, options: Options, as_literals: bool) -> list[_Job]:
+def _jobs(instr: ir.Proc, number: int, options: Options, as_literals: bool) -> list[_Job]:
     harnesses: dict[tuple[int, ...], ir.Proc] = {}
     jobs = []
     for trial in make_trials(instr, options.seed, options.ranges):
         constants = trial.case.controls if as_literals else {}
         key = tuple(constants.values())
         if key not in harnesses:
-            name = f"check_{instr.name}_{len(harnesses)}"
+            name = f"check_{number}_{len(harnesses)}_{instr.name}"
             harnesses[key] = harness(instr, name, constants, options.transfers)
         jobs.append(_Job(instr, trial, harnesses[key]))
     return jobs
@@ -106,7 +106,7 @@ def _run_guarded(library: Path, calls: Sequence[object]) -> tuple[list[Any], str
     with tempfile.TemporaryDirectory() as directory:
         jobs, output = Path(directory, "jobs"), Path(directory, "results")
         jobs.write_bytes(pickle.dumps(calls))
-        command = [sys.executable, "-I", "-S", guarded.__file__, library, jobs, output]
+        command = [sys.executable, "-I", "-S", guarded.__file__, *map(str, (library, jobs, output))]
         try:
             child = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S)
         except subprocess.TimeoutExpired:

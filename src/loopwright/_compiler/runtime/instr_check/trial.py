@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -83,10 +84,10 @@ class Operand:
         if not self.param.type.is_float():
             return False
         got, want = float(got), float(want)
-        if want != want or got == want:  # Equal values with other bits are 0.0 and -0.0.
-            return got != got
+        if math.isnan(want) or got == want:  # Equal values with other bits are 0.0 and -0.0.
+            return math.isnan(got)
         bound = ulps * _EPSILON[self.param.type] * max(abs(want), 1)
-        return bool(np.isfinite(want) and abs(got - want) <= bound)
+        return math.isfinite(want) and bool(abs(got - want) <= bound)
 
     def _place(self, offset: int) -> str:
         found = np.argwhere(self.offsets == offset).tolist()
