@@ -5,13 +5,12 @@ from __future__ import annotations
 from ..analysis.effects import written_params
 from ..ir import nodes as ir
 from ..ir.base import Sym
-from ..ir.errors import LimitError
+from ..ir.errors import LimitError, MemGenError
 from ..ir.memory import overrides
 from ..ir.traverse import is_buffer
 from . import code
 from .code import Code
 from .expressions import ExprPrinter, is_index
-from .indices import Index
 from .ranges import INT64, INT64_MAX, Range
 from .templates import placeholders
 from .unit import hook_text
@@ -23,6 +22,9 @@ class CallPrinter:
         self._exprs, self._call, self._indices = exprs, call, exprs.indices
         self._pairs = list(zip(call.callee.params, call.args, strict=True))
         self._views = {p: exprs.view(arg) for p, arg in self._pairs if is_buffer(p)}
+        for param in self._views:
+            if param.mem.alignment > 1:
+                self._check_alignment(param)
         self._integers = {
             p: self._integer(p, arg) for p, arg in self._pairs if not p.shape and is_index(p.type)
         }
@@ -102,15 +104,34 @@ class CallPrinter:
             strides = [pitch.times().text for pitch in storage.pitches]
             details = (BufferType(view), storage.name, indices, strides, self._call.span)
             return hook_text(storage.mem.window, *details)
-        is_inside = param.name in touched_origins(self._call.callee) or all(
-            map(_is_inside, view.origin, storage.shape)
-        )
-        if is_inside:
+        if self._starts_inside(param):
             return view.element(self._indices).text
         # C does not let a pointer leave its array, even if nothing is accessed there.
         offset = self._indices.wrapping_offset(view.origin, storage.pitches)
         return code.call("LW_AT", storage.type.ctype(), storage.data, offset).text
 
+    def _starts_inside(self, param: ir.Param) -> bool:
+        """The cheap tests come first, since a kernel may pass thousands of windows."""
+        if param.name in touched_origins(self._call.callee):
+            return True
+        view, arg = self._views[param], dict(self._pairs)[param]
+        for axis, (start, extent) in enumerate(zip(view.origin, view.storage.shape, strict=True)):
+            is_natural = start.range.least >= 0
+            if not (start.value == 0 or (is_natural and start.is_below(extent))):
+                if not self._exprs.facts.starts_inside(arg, axis, check_sign=not is_natural):
+                    return False
+        return True
 
-def _is_inside(index: Index, extent: Index) -> bool:
-    return index.value == 0 or (index.range.least >= 0 and index.is_below(extent))
+    def _check_alignment(self, param: ir.Param) -> None:
+        view, alignment = self._views[param], param.mem.alignment
+        steps = (
+            start.divisor * pitch.scale * param.type.bits // 8
+            for start, pitch in zip(view.origin, view.storage.pitches, strict=True)
+        )
+        if view.storage.mem.alignment % alignment or any(step % alignment for step in steps):
+            raise MemGenError(
+                f"`{self._call.callee.name}` needs `{param.name}` aligned to {alignment} bytes, "
+                "and this window might not be",
+                at=self._call,
+                hint="give each index, or the extents after it, a large enough literal factor",
+            )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..analysis.context import Context
-from ..analysis.terms import ge, le
+from ..analysis.terms import ge, le, lt
 from ..ir import nodes as ir
 
 
@@ -41,6 +41,14 @@ class Facts:
     def is_natural(self, e: ir.Expr) -> bool:
         context = self.context
         return context.surely(ge(context.index(e), 0))
+
+    def starts_inside(self, window: ir.Expr, axis: int, check_sign: bool) -> bool:
+        context = self.context
+        view = context.view_of(window)
+        start, extent = view.origin[axis], view.buffer.extents[axis]
+        return context.surely(lt(start, extent)) and (
+            not check_sign or context.surely(ge(start, 0))
+        )
 
     def proves_between(self, e: ir.Expr, lo: int, hi: int) -> bool:
         context = self.context

@@ -28,13 +28,13 @@ def _general() -> Iterator[_Function]:
         "return size && (uint64_t)count > SIZE_MAX / size ? SIZE_MAX : size * (size_t)count;",
     )
     yield (
-        "void *lw_alloc(size_t size)",
-        "if (size > PTRDIFF_MAX - 64) return NULL;",
-        "return aligned_alloc(64, size ? (size + 63) / 64 * 64 : 64);",
+        "void *lw_alloc(size_t align, size_t size)",
+        "if (size > PTRDIFF_MAX - align) return NULL;",
+        "return aligned_alloc(align, size ? (size + align - 1) / align * align : align);",
     )
     yield (
-        "void *lw_calloc(size_t size)",
-        "void *p = lw_alloc(size);",
+        "void *lw_calloc(size_t align, size_t size)",
+        "void *p = lw_alloc(align, size);",
         "return p ? memset(p, 0, size) : NULL;",
     )
     yield (

@@ -6,6 +6,7 @@ overflow through data, which no precondition bounds, is computed in 128 bits.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from .code import Code
 from .ranges import INT64, INT64_MAX, WIDE_MAX, Range
 
 WIDE = "lw_int128"
+# Times the stride of any array that exists, this is still far from overflow.
+_SMALL = 2**12
 
 
 class Atom(NamedTuple):
@@ -67,6 +70,11 @@ class Index:
             total = total.plus(atom.range.times(factor))
         return total
 
+    @property
+    def divisor(self) -> int:
+        """What it is a multiple of, whatever its atoms are."""
+        return math.gcd(self.const, *self.terms.values())
+
     def is_below(self, limit: Index) -> bool:
         """A quick test from loop bounds alone; False may mean that it does not know."""
         gap = self - limit
@@ -80,7 +88,7 @@ class Index:
     def never_cancels(self) -> bool:
         """Is every term and partial sum about as small as the whole, so it can be scaled?"""
         parts = (atom.range.times(factor) for atom, factor in self.terms.items())
-        return self.const > -(2**31) and all(part.least > -(2**31) for part in parts)
+        return self.const > -_SMALL and all(part.least > -_SMALL for part in parts)
 
 
 class Pitch(NamedTuple):
@@ -134,6 +142,8 @@ class IndexPrinter:
 
     def __init__(self) -> None:
         self.size_limit = INT64_MAX
+        # Unrolled code repeats a few subscripts many times.
+        self._printed: dict[object, Atom] = {}
 
     def require(self, within: Range, ceiling: int = INT64_MAX) -> None:
         largest = within.largest_size(ceiling)
@@ -143,6 +153,12 @@ class IndexPrinter:
 
     def atom(self, index: Index) -> Atom:
         """`index` as one C expression."""
+        key = (index.const, *index.terms.items())
+        if (atom := self._printed.get(key)) is None:
+            atom = self._printed[key] = self._print(index)
+        return atom
+
+    def _print(self, index: Index) -> Atom:
         terms = _ordered(index)
         total, steps = Range.between(0, 0), list[Range]()
         for atom, factor in terms:

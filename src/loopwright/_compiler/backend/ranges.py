@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import math
-from fractions import Fraction
 from typing import NamedTuple
 
 INT64_MAX = 2**63 - 1
 WIDE_MAX = 2**127 - 1
 _TYPICAL_SIZE = 2**32
+# Slopes are in fixed point, rounded up: exact fractions are several times slower.
+_ONE = 2**128
 
 
 class Bound(NamedTuple):
     """slope * L + offset. The slope is never negative."""
 
-    slope: int | Fraction
+    slope: int
     offset: int
 
-    def at(self, size: int) -> int | Fraction:
-        return self.slope * size + self.offset
+    def at(self, size: int) -> int:
+        return self.slope * size // _ONE + self.offset
 
     def plus(self, other: Bound) -> Bound:
         return Bound(self.slope + other.slope, self.offset + other.offset)
@@ -27,13 +28,13 @@ class Bound(NamedTuple):
         return Bound(self.slope * factor, self.offset * factor)
 
     def over(self, divisor: int) -> Bound:
-        return Bound(Fraction(self.slope, divisor) if self.slope else 0, -(-self.offset // divisor))
+        return Bound(-(-self.slope // divisor), -(-self.offset // divisor))
 
     def largest_size(self, ceiling: int) -> int:
         """The largest L at which this is at most `ceiling`; 0 if there is none."""
         if not self.slope:
             return INT64_MAX if self.offset <= ceiling else 0
-        return min(max(int((ceiling - self.offset) // self.slope), 0), INT64_MAX)
+        return min(max((ceiling - self.offset) * _ONE // self.slope, 0), INT64_MAX)
 
 
 def _looser(a: Bound, b: Bound) -> Bound:
@@ -59,6 +60,8 @@ class Range(NamedTuple):
         return Range(self.below.plus(other.below), self.above.plus(other.above))
 
     def times(self, factor: int) -> Range:
+        if factor == 1:
+            return self
         below, above = self if factor >= 0 else (self.above, self.below)
         return Range(below.times(abs(factor)), above.times(abs(factor)))
 
@@ -104,6 +107,6 @@ class Range(NamedTuple):
         return not crowded and self.largest_size() > 0
 
 
-SIZE = Range(Bound(0, -1), Bound(1, 0))
-INDEX = Range(Bound(1, 0), Bound(1, 0))
+SIZE = Range(Bound(0, -1), Bound(_ONE, 0))
+INDEX = Range(Bound(_ONE, 0), Bound(_ONE, 0))
 INT64 = Range.between(-INT64_MAX - 1, INT64_MAX)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -100,7 +99,7 @@ def dense_pitches(shape: Sequence[Index], printer: IndexPrinter) -> tuple[Pitch,
     for extent in reversed(shape[1:]):
         scale, factors = pitches[-1]
         if extent.value is None:
-            common = math.gcd(extent.const, *extent.terms.values())
+            common = extent.divisor
             terms = {atom: factor // common for atom, factor in extent.terms.items()}
             rest = printer.narrow(Index(terms, extent.const // common))
             pitches.append(Pitch(scale * common, (rest, *factors)))

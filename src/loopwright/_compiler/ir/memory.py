@@ -56,7 +56,7 @@ class Memory:
     reentrant: ClassVar[bool] = True
     # Can a C pointer point into it? If not, only instructions can take its buffers as arguments.
     addressable: ClassVar[bool] = True
-    # In bytes, what its buffers are aligned to, if instructions may rely on it.
+    # In bytes, a power of two: what a parameter in this memory, even a window, is aligned to.
     alignment: ClassVar[int] = 1
 
     @classmethod
@@ -119,10 +119,12 @@ class DRAM(Memory):
     @classmethod
     def alloc(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:
         if not shape:
-            return f"{prim_type} {new_name} = {zero_initializer(prim_type)};"
+            aligned = f"_Alignas({max(8, cls.alignment)}) " if cls.alignment > 1 else ""
+            return f"{aligned}{prim_type} {new_name} = {zero_initializer(prim_type)};"
         # To load a bool that is neither 0 nor 1 is undefined, even if only to copy it.
         allocate = "lw_calloc" if prim_type == "bool" else "lw_alloc"
-        return f"{prim_type} *{new_name} = {allocate}({byte_count(prim_type, shape)});"
+        size = byte_count(prim_type, shape)
+        return f"{prim_type} *{new_name} = {allocate}({max(64, cls.alignment)}, {size});"
 
     @classmethod
     def alloc_failed(cls, new_name: str, declaration: str) -> str:
