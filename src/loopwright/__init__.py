@@ -7,6 +7,7 @@ from ._compiler.ir.memory import DRAM, Memory
 from ._compiler.ir.nodes import ScalarType as ExoType
 from ._compiler.procedure import Procedure
 from ._compiler.runtime.build import build
+from ._compiler.runtime.export import compile_procs, compile_procs_to_strings
 from ._compiler.runtime.interpreter import interpret
 from .errors import (
     AliasError,
@@ -15,6 +16,7 @@ from .errors import (
     BoundsError,
     BuildError,
     ConfigError,
+    CursorIndexError,
     CursorKindError,
     CursorNavigationError,
     InterpreterError,
@@ -42,6 +44,7 @@ __all__ = [
     "BuildError",
     "Config",
     "ConfigError",
+    "CursorIndexError",
     "CursorKindError",
     "CursorNavigationError",
     "DRAM",

@@ -134,10 +134,7 @@ def _all_accesses(
     ctx: Context, stmts: Sequence[ir.Stmt], only: Collection[Sym] | None, trail: Trail
 ) -> Iterator[Access]:
     def wanted(at: Context, s: ir.Stmt) -> bool:
-        if only is None:
-            return True
-        names = stmt_syms(s).union(*touched(s))
-        return any(at.is_place(name) and at.base(name) in only for name in names)
+        return only is None or at.reaches(stmt_syms(s).union(*touched(s)), only)
 
     for at, s, here in visit(ctx, stmts, wanted, trail):
         yield from own_accesses(at, s, here)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..ir import nodes as ir
@@ -33,6 +33,7 @@ class View(NamedTuple):
     origin: tuple[Lin, ...]
     axes: tuple[int, ...]
     extents: tuple[Lin, ...]
+    route: tuple[ir.Expr, ...] = ()  # the windows and arguments that lead here from the buffer
 
     @staticmethod
     def whole(buffer: Buffer) -> View:
@@ -148,6 +149,10 @@ class Context(Evaluator):
         """Is this a buffer, a window or a config field that exists here?"""
         return name in self._views or isinstance(name, FieldSym)
 
+    def reaches(self, names: Iterable[Sym], bases: Collection[Sym]) -> bool:
+        """Is any of the names one of these buffers, or a window of one?"""
+        return any(self.is_place(name) and self.base(name) in bases for name in names)
+
     def has_buffer(self, base: Sym) -> bool:
         """Can this buffer be reached from here, under any name?"""
         return self.is_place(base) or any(v.buffer.name is base for v in self._views.values())
@@ -161,12 +166,12 @@ class Context(Evaluator):
         assert name is not None
         source = self.view(name)
         if not isinstance(e, ir.Window):
-            return source
+            return source._replace(route=(*source.route, e))
         corner = [self.index(i.at if isinstance(i, ir.Point) else i.lo) for i in e.idx]
         kept = [(k, i) for k, i in enumerate(e.idx) if isinstance(i, ir.Interval)]
         axes = tuple(source.axes[k] for k, _ in kept)
         extents = tuple(self.index(i.hi) - corner[k] for k, i in kept)
-        return View(source.buffer, source.element(corner), axes, extents)
+        return View(source.buffer, source.element(corner), axes, extents, (*source.route, e))
 
     def stride(self, name: Sym, dim: int) -> Lin:
         view = self.view(name)

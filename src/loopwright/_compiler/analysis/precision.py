@@ -13,7 +13,7 @@ from ..ir.nodes import ScalarType
 from ..ir.operators import adopts_type, is_defined, operation, require_defined, value_operands
 from ..ir.scope import Decl, declarations
 from ..ir.spelling import REDUCERS
-from ..ir.traverse import is_buffer, operands, rewrite_stmts, with_exprs, with_operands
+from ..ir.traverse import is_buffer, operands, rewrite_stmts, subexprs, with_exprs, with_operands
 
 
 def concrete(type: ScalarType) -> ScalarType:
@@ -40,7 +40,9 @@ def converted_type(e: ir.Expr, target: ScalarType) -> ScalarType:
     """The type in which `e` is computed before it is stored in, or cast to, `target`."""
     if not adopts_type(e):
         return concrete(e.type)
-    for type in (concrete(target), ScalarType.F64):
+    is_whole = all(isinstance(x.value, int) for x in subexprs([e]) if isinstance(x, ir.Const))
+    wide = ScalarType.I64 if is_whole and target.is_integer() else ScalarType.F64
+    for type in (concrete(target), wide, ScalarType.F64):
         if type.is_numeric() and _computable(e, type):
             return type
     return ScalarType.I64

@@ -106,6 +106,9 @@ def _require_order(ctx: Context, lo: ir.Expr, hi: ir.Expr, role: str, at: object
 
 
 def _check_extents(ctx: Context, buffer: ir.Param | ir.Alloc) -> None:
+    if expr_reads(buffer.shape):
+        message = f"the extents of `{buffer.name}` cannot depend on data or on a config"
+        raise TypeCheckError(message, at=buffer)
     for extent in buffer.shape:
         _require_positive(ctx, extent, f"each extent of `{buffer.name}`", buffer)
 

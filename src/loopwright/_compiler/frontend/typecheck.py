@@ -87,7 +87,9 @@ class Checker:
     def param(self, param: ir.Param) -> ir.Param:
         if param.shape and param.type.is_control() and not param.type.is_bool():
             _fail(param, f"a tensor cannot hold `{param.type}`", "use `i32` or `i64`")
-        param = replace(param, shape=tuple(map(self.extent, param.shape)))
+        param = replace(param, shape=tuple(map(self.index, param.shape)))
+        if any(isinstance(e, ir.Cast | ir.ReadConfig) for e in subexprs(param.shape)):
+            _fail(param, "an argument's extents cannot depend on data or on a config")
         self._scope[param.name] = declaration(param, self._scope)
         return param
 
@@ -97,12 +99,6 @@ class Checker:
             _fail(e, "an assertion cannot read data", "test it with an `if`")
         return e
 
-    def extent(self, e: ir.Expr) -> ir.Expr:
-        e = self.index(e)
-        if any(isinstance(part, ir.Cast | ir.ReadConfig) for part in subexprs([e])):
-            _fail(e, "an extent cannot depend on data or on a config")
-        return e
-
     def block(self, stmts: Sequence[ir.Stmt]) -> tuple[ir.Stmt, ...]:
         checked = tuple(map(self.stmt, stmts))
         for s in checked:
@@ -110,8 +106,12 @@ class Checker:
                 self._scope.pop(s.name, None)
         return checked
 
+    def heading(self, s: ir.Stmt) -> ir.Stmt:
+        """Check a statement without its blocks."""
+        return with_exprs(s, self._operands(s))
+
     def stmt(self, s: ir.Stmt) -> ir.Stmt:
-        s = with_exprs(s, self._operands(s))
+        s = self.heading(s)
         if isinstance(s, BINDERS):
             self._scope[s.name] = declaration(s, self._scope)
         s = with_blocks(s, [self.block(block) for block in blocks(s)])
@@ -135,7 +135,7 @@ class Checker:
             case ir.Alloc():
                 if s.type.is_control() and not s.type.is_bool():
                     _fail(s, f"a `{s.type}` cannot be allocated", "use `i32` or `i64`")
-                return list(map(self.extent, s.shape))
+                return list(map(self.index, s.shape))
             case ir.WindowStmt():
                 return [self.tensor(s.window)]
             case ir.Call():

@@ -204,6 +204,10 @@ class CursorNavigationError(LoopwrightError):
     """There is no such ancestor."""
 
 
+class CursorIndexError(LoopwrightError, IndexError):
+    """A block or a list has no item at this position."""
+
+
 class CursorKindError(LoopwrightError, AssertionError):
     """A question that this cursor cannot answer, such as the `shape()` of a scalar."""
 

@@ -30,6 +30,8 @@ class Step:
     unsafe: tuple[str, ...] = ()
     # The result may leave other values in these config fields than the parent does.
     changed_configs: frozenset[Sym] = frozenset()
+    # The parameters, by position, for which it matches the parent only on dense tensors.
+    needs_dense: frozenset[int] = frozenset()
     # Statements, by id, whose cursors go on to another statement.
     redirects: Mapping[int, int] = field(default_factory=dict)
     # Statements, by id, and the runs of statements that stand for them in a block cursor.
@@ -104,6 +106,7 @@ def _join(a: Step | None, b: Step) -> Step:
         trust=max(a.trust, b.trust),
         unsafe=tuple(dict.fromkeys(a.unsafe + b.unsafe)),
         changed_configs=a.changed_configs | b.changed_configs,
+        needs_dense=a.needs_dense | b.needs_dense,
     )
 
 

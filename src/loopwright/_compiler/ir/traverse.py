@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from .base import Sym, cached_on_node, fresh_id
 from .nodes import (
@@ -38,7 +38,6 @@ from .nodes import (
 )
 
 Block: TypeAlias = tuple[Stmt, ...]
-S = TypeVar("S", bound=Stmt)
 
 # Statements that bind a name, and expressions that use one.
 BINDERS = (For, Alloc, WindowStmt)
@@ -269,6 +268,12 @@ def clone(stmts: Sequence[Stmt], values: Mapping[Sym, Expr | Sym] | None = None)
     return rewrite_stmts(
         stmts, _substitution(names), lambda s: replace(_renamed(s, names), id=fresh_id())
     )
+
+
+def loop_like(loop: For, body: Sequence[Stmt]) -> For:
+    """A new loop over the same range, for statements that are taken out of `loop`."""
+    name = loop.name.copy()
+    return For(name, loop.lo, loop.hi, substitute(body, {loop.name: name}), loop.kind, loop.span)
 
 
 def label(e: Expr) -> object:

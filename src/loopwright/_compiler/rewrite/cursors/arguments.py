@@ -1,0 +1,66 @@
+"""Cursors to a proc's arguments."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+from ...ir import nodes as ir
+from ...ir.base import Node
+from ...ir.errors import CursorKindError
+from ...ir.memory import Memory
+from ...ir.nodes import ScalarType
+from ...ir.printer import describe
+from .base import Cursor, CursorList
+from .expressions import ExprListCursor, expr_list
+
+if TYPE_CHECKING:
+    from ...procedure import Procedure
+
+
+class ArgCursor(Cursor):
+    __slots__ = ("_node",)
+
+    def __init__(self, proc: Procedure, node: ir.Param) -> None:
+        self._proc, self._node = proc, node
+
+    def node(self) -> ir.Param:
+        """The read-only IR: see `loopwright.ir`."""
+        return self._node
+
+    def name(self) -> str:
+        return self._node.name.name
+
+    def type(self) -> ScalarType:
+        return self._node.type
+
+    def mem(self) -> builtins.type[Memory]:
+        if self._node.type.is_indexable():
+            raise CursorKindError(f"`{self.name()}` is a value, and has no memory", at=self)
+        return self._node.mem
+
+    def is_tensor(self) -> bool:
+        """True of windows too."""
+        return bool(self._node.shape)
+
+    def shape(self) -> ExprListCursor:
+        if not self.is_tensor():
+            raise CursorKindError(f"`{self.name()}` is a scalar, and has no shape", at=self)
+        return expr_list(self, self, (), len(self._node.shape))
+
+    def _operands(self) -> Sequence[ir.Expr]:
+        return self._node.shape
+
+    def _key(self) -> Hashable:
+        return self._node.name
+
+    def _blamed(self) -> Sequence[Node]:
+        return [self._node]
+
+    def __str__(self) -> str:
+        return describe(self._node)
+
+
+class ArgListCursor(CursorList[ArgCursor]):
+    __slots__ = ()

@@ -1,0 +1,197 @@
+"""Cursors to expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ...ir import nodes as ir
+from ...ir.base import Node
+from ...ir.config import Config
+from ...ir.nodes import ScalarType
+from ...ir.operators import spelt
+from ...ir.printer import describe
+from ...ir.traverse import operands
+from .base import CURSOR_CLASSES, Cursor, CursorList
+
+if TYPE_CHECKING:
+    from .arguments import ArgCursor
+    from .statements import StmtCursor
+
+Path = tuple[int, ...]
+
+
+def expr_cursor(owner: StmtCursor | ArgCursor, path: Path) -> ExprCursor:
+    """`path` picks one of the owner's operands, then one of its operands, and so on."""
+    e = owner._operands()[path[0]]
+    for k in path[1:]:
+        e = operands(e)[k]
+    is_minus = isinstance(e, ir.Unary) and e.op is ir.UnaryOp.Neg
+    cursor: ExprCursor = (UnaryMinusCursor if is_minus else CURSOR_CLASSES[type(e)])(owner, path, e)
+    return cursor
+
+
+def expr_list(
+    parent: Cursor, owner: StmtCursor | ArgCursor, path: Path, count: int
+) -> ExprListCursor:
+    cursors = [expr_cursor(owner, (*path, k)) for k in range(count)]
+    return ExprListCursor(parent._proc, cursors, parent)
+
+
+class ExprCursorPrototype(Cursor):
+    """An expression or a list of them."""
+
+    __slots__ = ()
+
+
+class ExprCursor(ExprCursorPrototype):
+    __slots__ = ("_owner", "_path", "_node")
+
+    def __init__(self, owner: StmtCursor | ArgCursor, path: Path, node: ir.Expr) -> None:
+        self._proc, self._owner, self._path, self._node = owner._proc, owner, path, node
+
+    def node(self) -> ir.Expr:
+        """The read-only IR: see `loopwright.ir`."""
+        return self._node
+
+    def type(self) -> ScalarType:
+        """The element type, for a tensor or a window."""
+        return self._node.type
+
+    def parent(self) -> Cursor:
+        return expr_cursor(self._owner, self._path[:-1]) if self._path[1:] else self._owner
+
+    def _operand(self, k: int) -> ExprCursor:
+        return expr_cursor(self._owner, (*self._path, k))
+
+    def _operand_list(self) -> ExprListCursor:
+        return expr_list(self, self._owner, self._path, len(operands(self._node)))
+
+    def _key(self) -> Hashable:
+        return self._owner._key(), self._path
+
+    def _blamed(self) -> Sequence[Node]:
+        return [self._node] if self._node.span else self._owner._blamed()
+
+    def __str__(self) -> str:
+        return describe(self._node)
+
+
+class ExprListCursor(CursorList[ExprCursor], ExprCursorPrototype):
+    __slots__ = ()
+
+
+class ReadCursor(ExprCursor, of=[ir.Read, ir.Var]):
+    __slots__ = ()
+    _node: ir.Read | ir.Var
+
+    def name(self) -> str:
+        return self._node.name.name
+
+    def idx(self) -> ExprListCursor:
+        return self._operand_list()
+
+
+class WindowExprCursor(ExprCursor, of=[ir.Window]):
+    __slots__ = ()
+    _node: ir.Window
+
+    def name(self) -> str:
+        return self._node.name.name
+
+    def idx(self) -> list[Any]:
+        """A cursor for each point, and a pair `(lo, hi)` of cursors for each slice."""
+        ends = iter(self._operand_list())
+        return [
+            next(ends) if isinstance(i, ir.Point) else (next(ends), next(ends))
+            for i in self._node.idx
+        ]
+
+
+class LiteralCursor(ExprCursor, of=[ir.Const]):
+    __slots__ = ()
+    _node: ir.Const
+
+    def value(self) -> Any:
+        return self._node.value
+
+
+class UnaryOpCursor(ExprCursor, of=[ir.Unary]):
+    __slots__ = ()
+    _node: ir.Unary
+
+    def op(self) -> str:
+        return spelt(self._node.op)
+
+    def arg(self) -> ExprCursor:
+        return self._operand(0)
+
+
+class UnaryMinusCursor(UnaryOpCursor):
+    __slots__ = ()
+
+
+class BinaryOpCursor(ExprCursor, of=[ir.Binary]):
+    __slots__ = ()
+    _node: ir.Binary
+
+    def op(self) -> str:
+        return spelt(self._node.op)
+
+    def lhs(self) -> ExprCursor:
+        return self._operand(0)
+
+    def rhs(self) -> ExprCursor:
+        return self._operand(1)
+
+
+class CastCursor(ExprCursor, of=[ir.Cast]):
+    """A conversion to `type()`. Integer data that is used as an index stands under one."""
+
+    __slots__ = ()
+
+    def arg(self) -> ExprCursor:
+        return self._operand(0)
+
+
+class BitcastCursor(ExprCursor, of=[ir.Bitcast]):
+    __slots__ = ()
+
+    def arg(self) -> ExprCursor:
+        return self._operand(0)
+
+
+class ExternFunctionCursor(ExprCursor, of=[ir.ExternCall, ir.Intrinsic]):
+    """A call of an extern, or of one of the language's own functions."""
+
+    __slots__ = ()
+    _node: ir.ExternCall | ir.Intrinsic
+
+    def name(self) -> str:
+        e = self._node
+        return e.extern.name() if isinstance(e, ir.ExternCall) else spelt(e.function)
+
+    def args(self) -> ExprListCursor:
+        return self._operand_list()
+
+
+class ReadConfigCursor(ExprCursor, of=[ir.ReadConfig]):
+    __slots__ = ()
+    _node: ir.ReadConfig
+
+    def config(self) -> Config:
+        return self._node.config
+
+    def field(self) -> str:
+        return self._node.field
+
+
+class StrideExprCursor(ExprCursor, of=[ir.Stride]):
+    __slots__ = ()
+    _node: ir.Stride
+
+    def name(self) -> str:
+        return self._node.name.name
+
+    def dim(self) -> int:
+        return self._node.dim

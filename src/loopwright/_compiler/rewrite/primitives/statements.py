@@ -1,0 +1,143 @@
+"""Reorder, merge and split simple statements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ...analysis.accesses import own_accesses
+from ...analysis.context import Context
+from ...analysis.dependence import find_conflict, two_runs
+from ...analysis.precision import concrete, converted_type
+from ...ir import make
+from ...ir import nodes as ir
+from ...ir.errors import ArgumentValueError, SchedulingError
+from ...ir.operators import operation
+from ...ir.spelling import REDUCERS, REDUCTIONS
+from ...ir.traverse import blocks, operands, same_exprs, with_blocks
+from ..conversions import combined, converted
+from ..edit import Edit
+from ..kinds import Assignment, BlockOfTwo, Gap, Write
+from ..obligations import refuse_conflict, require, require_no_escape
+from ..primitive import primitive
+from ..sites import context_at, target_type
+
+if TYPE_CHECKING:
+    from ...procedure import Procedure
+
+
+@primitive
+def reorder_stmts(proc: Procedure, block_cursor: BlockOfTwo) -> Edit:
+    """Swap two adjacent statements that commute."""
+    first, second = block_cursor._stmts
+    require_no_escape([first], [second], "a declaration stays before its uses")
+    ours, theirs = two_runs(context_at(block_cursor), [first, second])
+    refuse_conflict(
+        find_conflict([a for a in ours if a.trail[0] == 0], [a for a in theirs if a.trail[0] == 1]),
+        "swapping the statements would change `{}`",
+        "give one of them a copy to work on, with `stage_mem` or `bind_expr`",
+    )
+    return Edit.rewrite(block_cursor, [second, first])
+
+
+@primitive
+def insert_pass(proc: Procedure, gap_cursor: Gap) -> Edit:
+    """Put a `pass` in a gap."""
+    return Edit.insert(gap_cursor, [ir.Pass(gap_cursor._place.stmt.span)])
+
+
+@primitive
+def delete_pass(proc: Procedure) -> Edit:
+    """Drop every `pass`, and the loops that are left empty. An emptied branch keeps one."""
+
+    def kept(stmts: Sequence[ir.Stmt]) -> list[ir.Stmt]:
+        result: list[ir.Stmt] = []
+        for s in stmts:
+            if isinstance(s, ir.If):
+                result.append(with_blocks(s, [not_empty(block) for block in blocks(s)]))
+            elif isinstance(s, ir.For):
+                result += [with_blocks(s, [body])] if (body := kept(s.body)) else []
+            elif not isinstance(s, ir.Pass):
+                result.append(s)
+        return result
+
+    def not_empty(stmts: Sequence[ir.Stmt]) -> list[ir.Stmt]:
+        return kept(stmts) or [s if isinstance(s, ir.Pass) else ir.Pass(s.span) for s in stmts[:1]]
+
+    return Edit.of_proc(body=tuple(not_empty(proc._root.body)))
+
+
+def _require_target_unread(ctx: Context, first: ir.Stmt, second: ir.Stmt) -> None:
+    """`second` evaluates the same before and after `first` has written."""
+    *_, write = own_accesses(ctx, first)
+    *reads, _ = own_accesses(ctx.after(first), second)
+    refuse_conflict(
+        find_conflict([write], [a for a in reads if a.reads]),
+        "the second part reads the element of `{}` that the first writes",
+        "bind the value that it reads first, with `bind_expr`",
+    )
+
+
+@primitive
+def merge_writes(proc: Procedure, block_cursor: BlockOfTwo) -> Edit:
+    """Make one write of two to the same element: `a = b; a += c` becomes `a = b + c`."""
+    first, second = block_cursor._stmts
+    if not isinstance(first, ir.Assign | ir.Reduce) or not isinstance(
+        second, ir.Assign | ir.Reduce
+    ):
+        raise ArgumentValueError("expected two assignments or reductions", at=block_cursor)
+    ctx = context_at(block_cursor)
+    if first.name is not second.name:
+        raise SchedulingError("they write different buffers", at=block_cursor)
+    _require_target_unread(ctx, first, second)
+    if first.idx:
+        same = make.all_of(map(make.eq, first.idx, second.idx))
+        require(
+            ctx, same, "they may write different elements", block_cursor, "merge other statements"
+        )
+    if isinstance(second, ir.Assign):
+        return Edit.replace(block_cursor, [second])
+    if isinstance(first, ir.Reduce) and first.op is not second.op:
+        raise SchedulingError("they reduce with different operators", at=block_cursor)
+    type = target_type(ctx, first)
+    rhs = combined(REDUCERS[second.op], converted(first.rhs, type), converted(second.rhs, type))
+    return Edit.replace(block_cursor, [replace(first, rhs=rhs)]).redirecting(second, first)
+
+
+@primitive
+def split_write(proc: Procedure, stmt: Write) -> Edit:
+    """Make `a = b + c` into `a = b; a += c`, and likewise `a += b + c`."""
+    s, ctx = stmt._node, context_at(stmt)
+    is_sum = isinstance(s, ir.Assign) or s.op is ir.ReduceOp.Add
+    if not (is_sum and isinstance(s.rhs, ir.Binary) and s.rhs.op is ir.BinaryOp.Add):
+        raise SchedulingError("expected `=` or `+=` of a sum", at=s)
+    type = concrete(target_type(ctx, s))
+    if any(converted_type(e, type) is not type for e in (s.rhs, s.rhs.lhs, s.rhs.rhs)):
+        hint = "bind the sum to a scalar with `bind_expr`, and split that"
+        raise SchedulingError(
+            f"the sum is not computed in {type}, as its parts would be", at=s, hint=hint
+        )
+    first = replace(s, rhs=s.rhs.lhs)
+    second = ir.Reduce(s.name, s.idx, ir.ReduceOp.Add, s.rhs.rhs, s.span)
+    _require_target_unread(ctx, first, second)
+    return Edit.replace(stmt, [first, second])
+
+
+@primitive
+def fold_into_reduce(proc: Procedure, assign: Assignment) -> Edit:
+    """Make `a = a + e` into `a += e`, and likewise for the other reductions."""
+    s = assign._node
+    op, parts = operation(s.rhs), operands(s.rhs)
+    target = ir.Read(s.name, s.idx, s.rhs.type)
+    if (
+        not isinstance(op, ir.BinaryOp | ir.Function)
+        or op not in REDUCTIONS
+        or not same_exprs(parts[:1], [target])
+    ):
+        raise SchedulingError(
+            "the right side must be the target itself, combined with something",
+            at=s,
+            hint="bring the target to the left with `commute_expr`",
+        )
+    return Edit.replace(assign, [ir.Reduce(s.name, s.idx, REDUCTIONS[op], parts[1], s.span, s.id)])
