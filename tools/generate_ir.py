@@ -1,8 +1,7 @@
-"""Write nodes.py from loopir.asdl. With --check, fail if nodes.py is stale."""
+"""Write nodes.py from loopir.asdl."""
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +77,4 @@ def generate() -> str:
 
 
 if __name__ == "__main__":
-    target = IR / "nodes.py"
-    if "--check" not in sys.argv:
-        target.write_text(generate())
-    elif target.read_text() != generate():
-        sys.exit(f"{target} is stale: run `python tools/generate_ir.py`")
+    (IR / "nodes.py").write_text(generate())

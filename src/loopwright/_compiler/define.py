@@ -35,8 +35,8 @@ def _define(
     node: ast.FunctionDef, source: Source, scope: Mapping[str, Any], instr: ir.Instr | None
 ) -> Procedure:
     parsed = replace(parse_function(node, source, scope), instr=instr)
-    check_limits(parsed)
     root = typecheck(parsed)
+    check_limits(root)
     check_proc(root)
     if instr:
         check_template(root)

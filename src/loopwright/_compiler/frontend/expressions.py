@@ -121,6 +121,13 @@ class ExpressionParser:
         inner = unquoted(node)
         return self.python.value(inner, self.names) if inner else None
 
+    def library(self, node: ast.expr) -> Any:
+        """As `captured`, where no variable can stand: so none hides a proc, config or memory."""
+        if not isinstance(node, ast.Name):
+            return self.captured(node)
+        values = (names[node.id] for names in self.names.maps if node.id in names)
+        return next((value for value in values if not isinstance(value, QuotedExpr)), None)
+
     def expr(self, node: ast.expr) -> ir.Expr:
         span = self.span(node)
         match node:
@@ -182,7 +189,7 @@ class ExpressionParser:
         )
 
     def config(self, node: ast.Attribute) -> Config:
-        config = self.captured(node.value)
+        config = self.library(node.value)
         if not isinstance(config, Config):
             hint = f"for a Python value, write `{{{ast.unparse(node)}}}`"
             self.fail(node, f"`{ast.unparse(node.value)}` is not a config", hint)
@@ -250,7 +257,7 @@ class ExpressionParser:
     def _call(self, node: ast.Call) -> ir.Expr:
         if node.keywords:
             self.fail(node, "arguments are positional")
-        span, callee = self.span(node), self.captured(node.func)
+        span, callee = self.span(node), self.library(node.func)
         word = node.func.id if isinstance(node.func, ast.Name) else ""
         if isinstance(callee, Extern) and not (callee.name() == "select" and len(node.args) == 3):
             if not callee._intrinsic:
@@ -317,18 +324,16 @@ class ExpressionParser:
         return ir.Param(Sym(name), element, extents, is_window, mem, span)
 
     def _memory(self, node: ast.expr) -> type[Memory]:
-        if isinstance(node, ast.Name) and node.id == "DRAM" and not _is_memory(self.captured(node)):
-            return DRAM
-        if isinstance(node, ast.Name) and node.id not in self.names:
-            self.fail(node, f"the memory `{node.id}` is not defined", "import it")
-        mem: type[Memory] = self.python.value(unquoted(node) or node, self.names)
-        if not _is_memory(mem):
+        mem: Any
+        if isinstance(node, ast.Name):
+            mem = self.library(node) or (DRAM if node.id == "DRAM" else None)
+            if mem is None:
+                self.fail(node, f"the memory `{node.id}` is not defined", "import it")
+        else:
+            mem = self.python.value(unquoted(node) or node, self.names)
+        if not (isinstance(mem, type) and issubclass(mem, Memory)):
             self.fail(node, f"`{ast.unparse(node)}` is not a subclass of `Memory`")
         return mem
-
-
-def _is_memory(value: object) -> bool:
-    return isinstance(value, type) and issubclass(value, Memory)
 
 
 def _named_type(value: object) -> ScalarType | None:

@@ -162,10 +162,7 @@ class _ProcParser(ExpressionParser):
         self.fail(node, "a loop is `for i in seq(lo, hi):` or `for i in par(lo, hi):`")
 
     def _call_stmt(self, node: ast.Call) -> ir.Call:
-        callee = self.captured(node.func)
-        if isinstance(callee, QuotedExpr) and isinstance(node.func, ast.Name):
-            # A variable cannot be called, so it does not hide a proc of its name.
-            callee = self.names.maps[-1].get(node.func.id)
+        callee = self.library(node.func)
         if not isinstance(callee, ProcHandle):
             self.fail(node, f"`{ast.unparse(node.func)}` is not a proc in scope")
         if node.keywords:

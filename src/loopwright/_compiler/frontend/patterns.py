@@ -186,7 +186,9 @@ def _match_node(p: ast.expr, e: ir.Expr) -> bool:
             return _element(p, e.name.name, e.idx)
         case ir.Const():
             value = _literal(p)
-            return value == e.value and isinstance(value, bool) == isinstance(e.value, bool)
+            # Data may be spelt 1 or 1.0, but an index is never 1.0, and True is never 1.
+            kinds = (type(e.value),) if e.type.is_control() else (int, float)
+            return value == e.value and type(value) in kinds
         case ir.Window():
             return isinstance(p, ast.Subscript) and _window(p, e)
         case ir.Unary():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .base import cached_on_node
 from .errors import LimitError
-from .nodes import Call, Expr, Proc, Stmt
+from .nodes import Call, Const, Expr, Proc, Stmt
 from .traverse import blocks, operands
 
 MAX_NESTING = 96  # loops, branches and calls inside one another; Python indents 100 deep
@@ -46,6 +46,9 @@ def _expr_depth(exprs: Sequence[Expr], at: Stmt) -> int:
                 at=at.span,
                 hint="compute it in several statements",
             )
+        for e in exprs:
+            if isinstance(e, Const) and abs(e.value) > MAX_LITERAL and e.type.is_control():
+                raise LimitError("an index literal must fit in 64 bits", at=at.span)
         exprs = [part for e in exprs for part in operands(e)]
     return depth
 

@@ -1,0 +1,42 @@
+# Each target sets up what it needs in .venv. All you need is Python 3.11 or later and a C compiler.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint test-slow bench clean
+
+demo: $(VENV)/.installed
+	$(BIN)/python -m apps.demo
+
+test: lint
+	$(BIN)/python -m pytest -q -n auto
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy apps benchmarks tools
+	$(BIN)/lint-imports --no-logo
+
+# Needs clang, SIMDe and git as well; `.ci/run` installs them.
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -n auto -m slow
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.sgemm
+	$(BIN)/python -m benchmarks.call_overhead
+
+clean:
+	rm -rf $(VENV) build dist src/*.egg-info
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@ $(VENV)/.installed
