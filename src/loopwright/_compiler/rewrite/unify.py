@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..analysis.spelled import Spelled
 from ..analysis.terms import Lin, Substitution, minimum
 from ..ir import make
 from ..ir import nodes as ir
-from ..ir.base import Sym
+from ..ir.base import Sym, cached_on_node
 from ..ir.config import FieldSym
 from ..ir.nodes import BinaryOp, ScalarType
 from ..ir.printer import describe
@@ -18,6 +19,7 @@ from ..ir.scope import Decl
 from ..ir.traverse import (
     BINDERS,
     blocks,
+    clone,
     expr_syms,
     is_buffer,
     label,
@@ -61,11 +63,24 @@ class _Use(NamedTuple):
     ours: Sequence[ir.Subscript]
 
 
+@cached_on_node
+def _with_own_symbols(callee: ir.Proc) -> ir.Proc:
+    """A callee that was scheduled from the same proc as the block shares its symbols."""
+    names: dict[Sym, ir.Expr | Sym] = {param.name: param.name.copy() for param in callee.params}
+    params = tuple(
+        replace(param, name=name, shape=tuple(substitute_expr(e, names) for e in param.shape))
+        for param in callee.params
+        if isinstance(name := names[param.name], Sym)
+    )
+    preds = tuple(substitute_expr(pred, names) for pred in callee.preds)
+    return ir.Proc(callee.name, params, preds, clone(callee.body, names))
+
+
 class Match:
     """The block and the callee's body, walked in step. What must be equal becomes an equation."""
 
     def __init__(self, callee: ir.Proc, stmts: Sequence[ir.Stmt]) -> None:
-        self._callee = callee
+        self._callee = callee = _with_own_symbols(callee)
         self._params = {param.name: param for param in callee.params}
         self._our_name: dict[Sym, ir.Expr | Sym] = {}
         self._pairs: list[tuple[ir.Expr, ir.Expr]] = []
