@@ -38,6 +38,7 @@ from ._compiler.rewrite.primitives.expressions import (
 from ._compiler.rewrite.primitives.extracting import extract_subproc
 from ._compiler.rewrite.primitives.fission import autofission, fission, fuse
 from ._compiler.rewrite.primitives.nesting import lift_scope, reorder_loops
+from ._compiler.rewrite.primitives.padding import extend_loop, remove_guard
 from ._compiler.rewrite.primitives.properties import (
     make_instr,
     rename,
@@ -87,6 +88,7 @@ __all__ = [
     "divide_with_recompute",
     "eliminate_dead_code",
     "expand_dim",
+    "extend_loop",
     "extract_subproc",
     "fission",
     "fold_into_reduce",
@@ -111,6 +113,7 @@ __all__ = [
     "mult_loops",
     "parallelize_loop",
     "rearrange_dim",
+    "remove_guard",
     "remove_loop",
     "rename",
     "reorder_loops",

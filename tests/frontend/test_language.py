@@ -45,7 +45,7 @@ def everything(n: size, k: index, s: stride, x: f32[n + 4], b: ui8[n], flags: bo
     touch(x[:4])
     for i in par(0, n):
         t: f32[2] @ DRAM_STACK
-        t[0] = -(-x[i]) - (x[i] - 1) / (2 * x[i + 1])
+        t[0] = -(-x[i]) - (x[i] - 1) / (2 * x[i + 1])  # noqa: B002
         t[1] = select(t[0], 0.0, sin(t[0]), fma(t[0], t[0], -inf))
         flags[i] = t[0] > t[1] or s == 1 and i % 2 == 0
         b[i] ^= ~(b[i] << 1 | 3) & ui8(bitcast(t[0], i32) >> 4)

@@ -231,9 +231,11 @@ class Context(Evaluator):
                 if isinstance(s, ir.WindowStmt):
                     views[s.name] = ctx.view_of(s.window)
                     continue
-                views[s.name] = View.whole(Buffer(s.name, s.type, tuple(map(ctx.index, s.shape))))
+                # A callee that was scheduled from its caller's ancestor has the caller's symbols.
+                base = s.name.copy() if ctx._calls else s.name
+                views[s.name] = View.whole(Buffer(base, s.type, tuple(map(ctx.index, s.shape))))
                 if ctx._store is not None:
-                    ctx._forget([s.name], s.id)
+                    ctx._forget([base], s.id)
             elif ctx._store is not None and touched(s).written:
                 ctx = ctx._executed(s)
         return ctx

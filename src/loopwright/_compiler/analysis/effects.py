@@ -88,7 +88,8 @@ def written_params(proc: ir.Proc) -> frozenset[Sym]:
 
 
 @cached_on_node
-def _is_dynamic(s: ir.Stmt) -> bool:
+def is_steered(s: ir.Stmt) -> bool:
+    """Does it use config state, or let data choose a branch, a bound or an index?"""
     if isinstance(s, ir.WriteConfig) or (isinstance(s, ir.Call) and is_dynamic(s.callee)):
         return True
     if isinstance(s, ir.If) and expr_reads([s.cond]):
@@ -98,10 +99,10 @@ def _is_dynamic(s: ir.Stmt) -> bool:
             return True
         if isinstance(e, ir.Read) and e.type.is_bool():
             return True
-    return any(_is_dynamic(child) for block in blocks(s) for child in block)
+    return any(is_steered(child) for block in blocks(s) for child in block)
 
 
 @cached_on_node
 def is_dynamic(proc: ir.Proc) -> bool:
     """Can data or config state steer this proc's branches, loops or indices?"""
-    return bool(expr_reads(proc.preds)) or any(map(_is_dynamic, proc.body))
+    return bool(expr_reads(proc.preds)) or any(map(is_steered, proc.body))

@@ -213,6 +213,7 @@ LoopNest = Annotated[ForCursor, _nest]
 LoopOrIf = Annotated[
     ForCursor | IfCursor, _cursor("a loop or an `if`", ForCursor | IfCursor, LOOP_SHORTHAND)
 ]
+Branch = Annotated[IfCursor, _cursor("an `if`", IfCursor)]
 Assignment = Annotated[AssignCursor, _cursor("an assignment", AssignCursor)]
 Write = Annotated[
     AssignCursor | ReduceCursor,

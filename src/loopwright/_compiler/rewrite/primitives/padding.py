@@ -1,0 +1,82 @@
+"""Round work up to a convenient shape, with iterations that do nothing or nothing that matters."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ...analysis.accesses import accesses
+from ...analysis.dependence import written_buffers
+from ...analysis.effects import is_steered
+from ...analysis.flow import Flows
+from ...ir import make
+from ...ir import nodes as ir
+from ...ir.base import Sym
+from ...ir.errors import SchedulingError
+from ...ir.traverse import rewrite_stmts, walk
+from ..cursors.statements import IfCursor
+from ..edit import Edit
+from ..kinds import Branch, Loop, NewExpr
+from ..obligations import refuse_conflict, require, require_stable
+from ..primitive import primitive
+from ..sites import context_at, lifetime, scope_at
+
+if TYPE_CHECKING:
+    from ...procedure import Procedure
+
+
+@primitive
+def extend_loop(proc: Procedure, loop_cursor: Loop, new_lo: NewExpr, new_hi: NewExpr) -> Edit:
+    """Run a loop over a wider range, with its body under an `if` that keeps it to the old one."""
+    loop, ctx = loop_cursor._node, context_at(loop_cursor)
+    lo, hi, index = new_lo.index(loop_cursor), new_hi.index(loop_cursor), make.var(loop.name)
+    covers = make.all_of([make.le(lo, loop.lo), make.le(loop.hi, hi), make.le(lo, hi)])
+    require(ctx, covers, "the new range may not hold the old one", loop, "`cut_loop` narrows one")
+    require_stable(ctx, [loop.lo, loop.hi], loop, [loop])
+    wider = replace(loop, lo=lo, hi=hi)
+    inside = ctx.enter_loop(wider)
+    tests = (make.le(loop.lo, index), make.lt(index, loop.hi))
+    if needed := [test for test in tests if not inside.proves(inside.condition(test))]:
+        wider = replace(wider, body=(ir.If(make.all_of(needed), loop.body, (), loop.span),))
+    return Edit.replace(loop_cursor, [wider])
+
+
+@primitive
+def remove_guard(proc: Procedure, if_cursor: Branch) -> Edit:
+    """Run the body of an `if` always, where what it would add is never used.
+
+    That suits the last, partial tile of a staged buffer: the extra work stays in bounds and writes
+    only elements of local buffers that nothing else goes on to read.
+    """
+    guard, ctx = if_cursor._node, context_at(if_cursor)
+    if guard.orelse:
+        raise SchedulingError("it has an `else`", at=guard, hint="split that off with `fission`")
+    if is_steered(guard):
+        message = "data or a config steers this code, and the extra work may find it uninitialised"
+        raise SchedulingError(message, at=guard, hint="remove a guard that is further in")
+    allocated = {
+        sym for sym, decl in scope_at(if_cursor).items() if isinstance(decl.node, ir.Alloc)
+    }
+    for base in sorted(written_buffers(ctx, [guard]), key=lambda sym: sym.age):
+        if base not in allocated:
+            hint = "`stage_mem` it first, so that only the store back needs the guard"
+            raise SchedulingError(f"it writes the argument `{base}`", at=guard, hint=hint)
+        _require_extra_writes_dead(if_cursor, base)
+    return Edit.replace(if_cursor, guard.body).rechecking(guard.body)
+
+
+def _require_extra_writes_dead(cursor: IfCursor, base: Sym) -> None:
+    """No original read sees a write that is made while the condition is false."""
+    guard = cursor._node
+    ctx, stmts = lifetime(cursor, base)
+    flipped = rewrite_stmts(
+        stmts, on_stmt=lambda s: replace(guard, cond=make.not_(guard.cond)) if s is guard else s
+    )
+    inside = set(walk(guard.body))
+    extra = [a for a in accesses(ctx, flipped, {base}) if a.writes and a.stmt in inside]
+    flows = Flows(ctx, stmts, {base})
+    refuse_conflict(
+        flows.find(extra, flows.reads),
+        "without the guard, it would change an element of `{}` that is read later",
+        "only work on elements that the guarded code never uses can be added",
+    )
