@@ -34,6 +34,7 @@ ROLES: Mapping[str, str] = MappingProxyType(
         "accumulate": "(dst, src): dst[i] += src[i]",
         "fma": "(dst, x, y): dst[i] += x[i] * y[i]",
         "fma_broadcast": "(dst, x, one): dst[i] += x[i] * one[0]",
+        "fma_pinned": "(dst, x, one): dst[i] += x[i] * one[0]",
         "add_to_memory": "(mem, src): mem[i] += src[i]",
         "sum": "(one, src): one[0] += src[i]",
         "sum_scalar": "(scalar, src): scalar += src[i]",

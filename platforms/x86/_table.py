@@ -92,6 +92,9 @@ def _reductions(v: Vector, rows: _Rows) -> None:
             f"$C = {op('fmadd', '$A', '$B', '$C')}")
     add("{mm}_fmadd_{p}_broadcast", "dst lhs rhs:one", "dst[i] += lhs[i] * rhs[0]",
         f"$dst = {op('fmadd', '$lhs', op('set1', '$rhs'), '$dst')}", "fma_broadcast")
+    add("{isa}_fma_pinned_{p}", "dst x y:one", "dst[i] += x[i] * y[0]",
+        f"$dst = {v.helper('fma_pinned', '$x', op('set1', '$y'), '$dst')}", "fma_pinned",
+        helpers=v.pinned_helpers())
     add("{isa}_fmadd_memu_{p}", "dst:mem val", "dst[i] += val[i]",
         op("storeu", "&$dst", op("add", op("loadu", "&$dst"), "$val")), "add_to_memory")
     for name, operands, lane, c, role in (

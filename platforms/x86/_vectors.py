@@ -60,6 +60,21 @@ class Vector:
             functions.append(self.define(v, name, f"{v} a, {v} b", f"return {result};"))
         return "\n".join(functions)
 
+    def pinned_helpers(self) -> str:
+        """With few registers to spare, gcc reloads an intrinsic's operands and spills its sum."""
+        v, opcode = self.c_vector, f"vfmadd231{self.suffix}"
+        return self.define(
+            v,
+            "fma_pinned",
+            f"{v} x, {v} y, {v} sum",
+            f"#ifdef __{self.features[-1].upper()}__",
+            f'__asm__("{opcode} {{%2, %1, %0|%0, %1, %2}}" : "+v"(sum) : "v"(x), "v"(y));',
+            "return sum;",
+            "#else",
+            f"return {self.op('fmadd', 'x', 'y', 'sum')};",
+            "#endif",
+        )
+
     def compare(self, predicate: str, a: str, b: str) -> str:
         raise NotImplementedError
 
