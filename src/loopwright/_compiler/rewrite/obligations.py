@@ -23,9 +23,7 @@ from .cursors.statements import GapCursor, GapType, StmtCursor, StmtCursorProtot
 from .sites import lifetime, point_of
 
 
-def require(
-    ctx: Context, claim: ir.Expr, message: str, at: object, hint: str | None = None
-) -> None:
+def require(ctx: Context, claim: ir.Expr, message: str, at: object, hint: str) -> None:
     """Prove a condition that is written in the language, so that a failure can quote it."""
     if model := ctx.counterexample(ctx.condition(claim)):
         raise SchedulingError(
@@ -81,9 +79,13 @@ def require_stable_until(
     owner: ir.Stmt,
     stmts: Sequence[ir.Stmt],
     is_use: Callable[[ir.Stmt], bool],
+    start: Context | None = None,
 ) -> None:
-    """As `require_stable`, for the writes that come before some use among `stmts`."""
-    reads = _reads(ctx, exprs, owner)
+    """As `require_stable`, for the writes that come before some use among `stmts`.
+
+    Those run from `start`, if that is later than where `exprs` are evaluated.
+    """
+    reads, ctx = _reads(ctx, exprs, owner), start or ctx
     writes = [a for a in accesses(ctx, stmts, {a.base for a in reads}) if a.writes]
     for at, s, trail in visit(ctx, stmts) if writes else ():
         for read in reads if is_use(s) else ():

@@ -253,6 +253,13 @@ class Match:
             if isinstance(e.lhs, ir.Var) and (limit := make.literal(e.rhs)) is not None
         )
 
+    def _subscript(self, term: Lin) -> ir.Expr:
+        """With its constant last, as in `x[i:i + 1]`."""
+        if not term.terms or not term.const:
+            return self._spelled.expr(term)
+        join = make.add if term.const > 0 else make.sub
+        return join(self._spelled.expr(term - term.const), abs(term.const))
+
     def _argument(
         self,
         param: ir.Param,
@@ -270,9 +277,9 @@ class Match:
             assert isinstance(arg, ir.Read)
             extents = (Substitution(values).term(self._theirs(n)) for n in param.shape)
             idx = tuple(
-                ir.Interval(spell(lo), spell(lo + next(extents)))
+                ir.Interval(self._subscript(lo), self._subscript(lo + next(extents)))
                 if axis in layout[param]
-                else ir.Point(spell(lo))
+                else ir.Point(self._subscript(lo))
                 for axis, lo in enumerate(map(system.value, origins[param]))
             )
             arg = ir.Window(arg.name, idx, arg.type)

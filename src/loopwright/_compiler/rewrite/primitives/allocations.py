@@ -46,7 +46,13 @@ def _crossed(cursor: AllocCursor, n_lifts: int) -> list[Place]:
     scopes = cursor._place.chain()[:-1]
     if n_lifts > len(scopes):
         message = f"`n_lifts` is {n_lifts}, but only {len(scopes)} loops or `if`s hold it"
-        raise SchedulingError(message, at=cursor)
+        raise SchedulingError(
+            message,
+            at=cursor,
+            hint=f"pass `n_lifts={len(scopes)}`"
+            if scopes
+            else "`reorder_stmts` moves it within its block",
+        )
     return scopes[-n_lifts:]
 
 
@@ -172,7 +178,11 @@ def reuse_buffer(proc: Procedure, buf_cursor: Allocation, replace_cursor: Alloca
         message = f"`{kept.name}` is not in scope where `{dropped.name}` is allocated"
         raise SchedulingError(message, at=(kept, dropped), hint="move it up with `lift_alloc`")
     if concrete(kept.type) is not concrete(dropped.type) or len(kept.shape) != len(dropped.shape):
-        raise SchedulingError("the two buffers have different types", at=(kept, dropped))
+        raise SchedulingError(
+            "the two buffers have different types",
+            at=(kept, dropped),
+            hint="match them with `set_precision`, `expand_dim` or `mult_dim`",
+        )
     if kept.shape:
         same = make.all_of(map(make.eq, kept.shape, dropped.shape))
         hint = "match them with `resize_dim`"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from ...ir import nodes as ir
 from ...ir.base import Sym
 from ...ir.errors import SchedulingError
 from ...ir.history import relation
+from ...ir.scope import Decl
 from ...ir.traverse import operands
 from ..cursors.statements import CallCursor
 from ..edit import Edit
@@ -26,6 +27,7 @@ from ..obligations import refuse_conflict, require_initialised, require_stable
 from ..primitive import primitive
 from ..reindex import Use, reindex, shifted
 from ..sites import context_at, following, point_of, scope_at
+from .properties import has_seen_strides
 
 if TYPE_CHECKING:
     from ...procedure import Procedure
@@ -34,8 +36,20 @@ if TYPE_CHECKING:
 @primitive
 def inline(proc: Procedure, call_cursor: Call) -> Edit:
     """Replace a call by the callee's body. A window argument becomes a window statement."""
-    body = instantiate(context_at(call_cursor), scope_at(call_cursor), call_cursor._node)
-    return Edit.replace(call_cursor, body)
+    call, scope = call_cursor._node, scope_at(call_cursor)
+    body = instantiate(context_at(call_cursor), scope, call)
+    # The callee's proofs took its tensors to be dense, which only emission would have checked.
+    return Edit.replace(call_cursor, body).rechecking(body if _strided(scope, call) else ())
+
+
+def _is_dense(scope: Mapping[Sym, Decl], arg: ir.Expr) -> bool:
+    return isinstance(arg, ir.Read) and not scope[arg.name].is_window
+
+
+def _strided(scope: Mapping[Sym, Decl], call: ir.Call) -> set[int]:
+    """The positions at which a window is passed for a dense tensor."""
+    pairs = enumerate(zip(call.callee.params, call.args, strict=True))
+    return {k for k, (p, arg) in pairs if p.shape and not p.is_window and not _is_dense(scope, arg)}
 
 
 @primitive
@@ -83,9 +97,11 @@ def call_eqv(proc: Procedure, call_cursor: Call, eqv_proc: Subproc) -> Edit:
         )
     scope = scope_at(call_cursor)
     new = Checker(scope).heading(replace(call, callee=callee))
-    for position in link.needs_dense:
-        arg = call.args[position]
-        if not isinstance(arg, ir.Read) or scope[arg.name].is_window:
+    needs_dense = set(link.needs_dense)
+    if (strided := _strided(scope, call)) and any(map(has_seen_strides, (call.callee, callee))):
+        needs_dense |= strided
+    for position in sorted(needs_dense):
+        if not _is_dense(scope, call.args[position]):
             message = f"the two may differ unless `{callee.params[position].name}` is dense"
             raise SchedulingError(
                 message, at=call, hint="use `set_window` before the steps that involve strides"
@@ -116,7 +132,11 @@ def insert_noop_call(proc: Procedure, gap_cursor: Gap, instr: Subproc, args: New
     """Insert a call to a proc whose body is `pass`, such as a prefetch."""
     callee, scope = instr._root, scope_at(gap_cursor)
     if not all(isinstance(s, ir.Pass) for s in callee.body):
-        raise SchedulingError(f"the body of `{callee.name}` must be `pass`", at=callee)
+        raise SchedulingError(
+            f"the body of `{callee.name}` must be `pass`",
+            at=callee,
+            hint="a call that does work is put in by `replace`",
+        )
     parsed = tuple(arg.parse(scope) for arg in args)
     call = Checker(scope).heading(ir.Call(callee, parsed, gap_cursor._place.stmt.span))
     require_initialised(gap_cursor, context_at(gap_cursor), evaluated_operands(call))

@@ -39,7 +39,7 @@ def _harmless(
     refuse_conflict(
         flows.find(
             [a for a in flows.writes if a.stmt.id == write.id],
-            [a for a in flows.reads if a.node is not own_read],
+            [a for a in flows.reads if own_read not in (a.node, *a.view.route)],
         ),
         "a later read of `{}` may see another value",
         "the field must hold this value already, or be written again before it is read",
@@ -52,7 +52,11 @@ def bind_config(proc: Procedure, var_cursor: Expression, config: AConfig, field:
     """Store a scalar in a config field before its statement, which then reads the field."""
     e, owner, type = var_cursor._node, owner_of(var_cursor), config.lookup_type(field)
     if not isinstance(e, ir.Var | ir.Read) or scope_at(owner)[e.name].shape:
-        raise ArgumentValueError(f"`{describe(e)}` is not a bare scalar", at=var_cursor)
+        raise ArgumentValueError(
+            f"`{describe(e)}` is not a bare scalar",
+            at=var_cursor,
+            hint="make it one with `bind_expr`",
+        )
     if concrete(e.type) is not concrete(type):
         raise ArgumentTypeError(
             f"`{describe(e)}` is {e.type}, but the field is {type}", at=var_cursor

@@ -119,7 +119,11 @@ def resize_dim(
 def _require_foldable(cursor: AllocCursor, dim: int, extent: ir.Expr) -> None:
     size, alloc = make.literal(extent), cursor._node
     if size is None or size < 1:
-        raise SchedulingError("a ring's size must be a positive literal", at=alloc)
+        raise SchedulingError(
+            "a ring's size must be a positive literal",
+            at=alloc,
+            hint="pass a number, or fix the size first with `partial_eval`",
+        )
 
     def collide(write: Access, read: Access) -> Formula:
         gaps = [a - b for a, b in zip(write.element, read.element, strict=True)]

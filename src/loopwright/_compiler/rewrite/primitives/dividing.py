@@ -116,7 +116,7 @@ def mult_loops(proc: Procedure, nested_loops: LoopNest, new_iter_name: Name) -> 
     _require_from_zero(inner)
     size = make.literal(inner.hi)
     if size is None or size < 1:
-        hint = None if expr_syms(inner.hi) else "`simplify` folds it to one"
+        hint = "`divide_loop` gives one" if expr_syms(inner.hi) else "`simplify` folds it to one"
         raise SchedulingError(
             "the inner trip count must be a positive literal", at=inner, hint=hint
         )

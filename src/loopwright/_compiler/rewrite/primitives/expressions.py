@@ -54,7 +54,11 @@ def rewrite_expr(proc: Procedure, expr_cursor: Expression, new_expr: NewExpr) ->
     s = owner._node
     is_passed = isinstance(s, ir.Call) and is_buffer(s.callee.params[expr_cursor._path[0]])
     if not old.type.is_control() or (is_passed and len(expr_cursor._path) == 1):
-        raise SchedulingError(f"`{describe(old)}` is not a control expression", at=expr_cursor)
+        raise SchedulingError(
+            f"`{describe(old)}` is not a control expression",
+            at=expr_cursor,
+            hint="rewrite data with `commute_expr`, `left_reassociate_expr` or `simplify`",
+        )
     new = new_expr.typed(owner, ScalarType.Index if old.type.is_indexable() else old.type)
     ctx = expr_context(expr_cursor, track_data=bool(expr_reads([new])))
     hint = "`specialize` or `add_assertion` can make them equal"

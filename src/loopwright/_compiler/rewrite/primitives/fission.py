@@ -47,11 +47,21 @@ def fission(
     Safe when later iterations of the first part commute with earlier ones of the second.
     """
     if not 0 < gap_cursor._position < len(gap_cursor._place.block):
-        raise _EdgeError("the gap must lie between two statements", at=gap_cursor)
+        raise _EdgeError(
+            "the gap must lie between two statements",
+            at=gap_cursor,
+            hint="take a gap further in, or use `autofission`",
+        )
     scopes = gap_cursor._place.chain()[-2::-1]
     if n_lifts > len(scopes):
         message = f"`n_lifts` is {n_lifts}, but only {len(scopes)} loops or `if`s hold the gap"
-        raise SchedulingError(message, at=gap_cursor)
+        raise SchedulingError(
+            message,
+            at=gap_cursor,
+            hint=f"pass `n_lifts={len(scopes)}`"
+            if scopes
+            else "choose a gap inside a loop or an `if`",
+        )
     edit = _split(gap_cursor, scopes[:n_lifts], check=not unsafe_disable_checks, hoist=False)
     return edit.unchecked("fission(unsafe_disable_checks=True)", unsafe_disable_checks)
 

@@ -39,7 +39,11 @@ def lift_scope(proc: Procedure, scope_cursor: LoopOrIf) -> Edit:
     """Swap a loop or an `if` with the loop or `if` of which it is the only statement."""
     outer = scope_cursor.parent()
     if not isinstance(outer, ForCursor | IfCursor):
-        raise SchedulingError("it is at the top level already", at=scope_cursor)
+        raise SchedulingError(
+            "it is at the top level already",
+            at=scope_cursor,
+            hint="choose a loop or an `if` inside it, or wrap it first with `add_loop`",
+        )
     if len(scope_cursor._place.block) > 1:
         raise SchedulingError(
             "it must be the only statement of its block",

@@ -13,13 +13,12 @@ from ...ir import make
 from ...ir import nodes as ir
 from ...ir.base import Sym
 from ...ir.errors import SchedulingError
-from ...ir.traverse import rewrite_stmts, walk
 from ..cursors.statements import IfCursor
 from ..edit import Edit
 from ..kinds import Branch, Loop, NewExpr
 from ..obligations import refuse_conflict, require, require_stable
 from ..primitive import primitive
-from ..sites import context_at, lifetime, scope_at
+from ..sites import context_at, lifetime, point_of, scope_at
 
 if TYPE_CHECKING:
     from ...procedure import Procedure
@@ -69,11 +68,9 @@ def _require_extra_writes_dead(cursor: IfCursor, base: Sym) -> None:
     """No original read sees a write that is made while the condition is false."""
     guard = cursor._node
     ctx, stmts = lifetime(cursor, base)
-    flipped = rewrite_stmts(
-        stmts, on_stmt=lambda s: replace(guard, cond=make.not_(guard.cond)) if s is guard else s
-    )
-    inside = set(walk(guard.body))
-    extra = [a for a in accesses(ctx, flipped, {base}) if a.writes and a.stmt in inside]
+    at, trail = point_of(ctx, stmts, cursor._place)
+    skipped = accesses(at.enter_branch(guard, False), guard.body, {base})
+    extra = [a._replace(trail=(*trail, 1, *a.trail)) for a in skipped if a.writes]
     flows = Flows(ctx, stmts, {base})
     refuse_conflict(
         flows.find(extra, flows.reads),

@@ -39,7 +39,11 @@ def _redeclared(cursor: AllocCursor | ArgCursor, **changes: Any) -> Edit:
         return Edit.replace(cursor, [replace(cursor._node, **changes)])
     old = cursor._node
     if not is_buffer(old):
-        raise SchedulingError(f"`{old.name}` is a control value, not a buffer", at=old)
+        raise SchedulingError(
+            f"`{old.name}` is a control value, not a buffer",
+            at=old,
+            hint="`partial_eval` fixes a control value",
+        )
     params = cursor._proc._root.params
     return Edit.of_proc(params=tuple(replace(p, **changes) if p is old else p for p in params))
 
@@ -66,13 +70,17 @@ def _looks_at_strides(proc: ir.Proc) -> bool:
     return any(isinstance(e, ir.Stride) for e in subexprs(exprs))
 
 
+def has_seen_strides(proc: ir.Proc) -> bool:
+    """Earlier steps may then have decided a question on the grounds that a tensor is dense."""
+    return any(map(_looks_at_strides, ancestry(proc)))
+
+
 @primitive
 def set_window(proc: Procedure, cursor: Argument, is_window: Flag = True) -> Edit:
     """Make a tensor argument a window, or the reverse."""
     if not cursor._node.shape:
         raise ArgumentValueError(f"`{cursor.name()}` is not a tensor", at=cursor)
     edit = _redeclared(cursor, is_window=is_window) + Edit(rechecks_all=True)
-    # Earlier steps may have decided questions about strides on the grounds that it is dense.
-    if any(map(_looks_at_strides, ancestry(proc._root))):
+    if has_seen_strides(proc._root):
         edit += Edit(needs_dense=frozenset([proc._root.params.index(cursor._node)]))
     return edit

@@ -22,16 +22,13 @@ if TYPE_CHECKING:
 @primitive
 def simplify(proc: Procedure) -> Edit:
     """Fold constants and identities, put sums in a standard order, resolve `/`, `%`, `min` and
-    `max` where ranges decide them, and drop constant branches and empty loops."""
+    `max` where ranges decide them, and drop constant branches and empty loops. The shapes of
+    arguments stay as they were written."""
     root = proc._root
     # An assertion must not be simplified by assuming itself.
     unassuming = Simplifier(Context.of(replace(root, preds=(), body=())), {})
     preds = (unassuming.expr(pred, pred.type) for pred in root.preds)
     return Edit.of_proc(
-        params=tuple(
-            replace(param, shape=tuple(unassuming.expr(e, e.type) for e in param.shape))
-            for param in root.params
-        ),
         preds=tuple(pred for pred in preds if make.literal(pred) is not True),
         body=tuple(_block(Context.of(root), {}, root.body) or [ir.Pass(root.span)]),
     )

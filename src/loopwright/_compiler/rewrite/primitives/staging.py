@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from ...analysis import terms
 from ...analysis.accesses import Access, accesses
 from ...analysis.context import Context, View
-from ...analysis.effects import expr_reads
+from ...analysis.effects import expr_reads, place_of
 from ...analysis.examples import access_example
 from ...analysis.flow import find_unwritten
 from ...analysis.footprint import infer_subscripts
@@ -23,35 +24,40 @@ from ...ir.base import Sym
 from ...ir.errors import ArgumentValueError, Counterexample, SchedulingError
 from ...ir.printer import describe
 from ...ir.scope import Decl
-from ...ir.traverse import operands, same_exprs, walk
+from ...ir.traverse import operands, same_exprs, subexprs, walk
 from ..cursors.statements import BlockCursor
 from ..edit import Edit
 from ..kinds import Block, Flag, Name, NewExpr
 from ..new_exprs import Fragment
-from ..obligations import require_initialised, require_layout_unseen, require_stable
+from ..obligations import (
+    require_initialised,
+    require_layout_unseen,
+    require_no_escape,
+    require_stable,
+)
 from ..primitive import primitive
 from ..reindex import Use, reindex, shifted, whole
-from ..sites import context_at, scope_at
+from ..sites import context_at, following, scope_at
 
 if TYPE_CHECKING:
     from ...procedure import Procedure
 
-# A place where the block names the buffer. A window statement's accesses lie in other statements.
-Site = tuple[ir.Expr | ir.Stmt, int | None]
+# A place where the block names the buffer. A window's accesses lie in other statements.
+Site = ir.Expr | ir.Stmt
+
+
+def _with_own_uses(stmts: Sequence[ir.Stmt], name: Sym) -> tuple[ir.Stmt, ...]:
+    """Copies of code, and callees, may share nodes. In the result, a node is one site."""
+    return reindex(stmts, name, lambda use: (name, use.idx))
 
 
 def _sites(ctx: Context, stmts: Sequence[ir.Stmt], name: Sym) -> dict[Site | None, list[Access]]:
     """All accesses to the name's buffer. Those that come by other names are under None."""
-    windows = {s.window for s in walk(stmts) if isinstance(s, ir.WindowStmt)}
+    nodes = (node for s in walk(stmts) for node in (s, *subexprs(operands(s))))
+    own = {node for node in nodes if getattr(node, "name", None) is name}
     sites: dict[Site | None, list[Access]] = {}
     for access in accesses(ctx, stmts, {ctx.base(name)}):
-        route = (*access.view.route, access.node)
-        node = next((e for e in route if getattr(e, "name", None) is name), None)
-        site: Site | None = None
-        if node is access.node or (node and node in operands(access.stmt)):
-            site = node, access.stmt.id
-        elif node and node in windows:
-            site = node, None
+        site = next((node for node in (*access.view.route, access.node) if node in own), None)
         sites.setdefault(site, []).append(access)
     return sites
 
@@ -63,14 +69,49 @@ def staged_window(block: BlockCursor, window: Fragment) -> tuple[Sym, list[ir.Su
     if not isinstance(e, ir.Read | ir.Window):
         raise ArgumentValueError(f"`{window.text}` is not a buffer or a window of one")
     if e.idx or not scope[e.name].shape:
+        _require_full_rank(window.text, e)
         e = Checker(scope).tensor(e)
         assert isinstance(e, ir.Read | ir.Window)
         return e.name, [i if isinstance(i, ir.Subscript) else ir.Point(i) for i in e.idx]
     ctx = context_at(block)
-    found = [a for site, some in _sites(ctx, block._stmts, e.name).items() if site for a in some]
+    sites = _sites(ctx, _with_own_uses(block._stmts, e.name), e.name)
+    found = [access for site, some in sites.items() if site for access in some]
     if not found:
-        raise SchedulingError(f"the block does not access `{e.name}`", at=block[0])
+        raise _unused(e.name.name, block)
     return e.name, infer_subscripts(ctx, e.name, found)
+
+
+def _require_full_rank(text: str, window: ir.Read | ir.Window) -> None:
+    """The parser fills in missing subscripts, but here one is more likely forgotten."""
+    written = ast.parse(text.strip(), mode="eval").body
+    if isinstance(written, ast.Subscript):
+        count = len(written.slice.elts) if isinstance(written.slice, ast.Tuple) else 1
+        if count < len(window.idx):
+            raise SchedulingError(
+                f"`{text}` needs a subscript for each of {len(window.idx)} dimensions",
+                hint=f"write `{describe(window)}`",
+            )
+
+
+def _unused(text: str, block: BlockCursor) -> SchedulingError:
+    return SchedulingError(
+        f"the block does not access `{text}`",
+        at=block[0],
+        hint="widen the block with `expand`, or remove a window of it with `inline_window`",
+    )
+
+
+def _require_windows_end(block: BlockCursor, new: Sequence[ir.Stmt], copy: Sym) -> None:
+    """A window of the copy must not outlive the block: the copy is stale from there on."""
+    of_copy = {copy}
+    for s in new:
+        if isinstance(s, ir.WindowStmt) and place_of(s.window) in of_copy:
+            of_copy.add(s.name)
+    require_no_escape(
+        [s for s in new if isinstance(s, ir.WindowStmt) and s.name in of_copy],
+        following(block),
+        "widen the block to hold every use of the window, or remove it with `inline_window`",
+    )
 
 
 def _holds(view: View, element: Sequence[Lin]) -> Formula:
@@ -207,8 +248,8 @@ def stage_mem(
     Given a tensor's bare name, the window is inferred. With `accum`, the copy starts at zero and
     is added back.
     """
-    ctx, stmts = context_at(block_cursor), block_cursor._stmts
     name, idx = staged_window(block_cursor, win_expr)
+    ctx, stmts = context_at(block_cursor), _with_own_uses(block_cursor._stmts, name)
     source, span = scope_at(block_cursor)[name], stmts[0].span
     window = ir.Window(name, tuple(idx), source.type)
     tile, text = ctx.view_of(window), describe(window) if idx else name.name
@@ -221,8 +262,8 @@ def stage_mem(
     staged = _staged_sites(_sites(ctx, stmts, name), tile, text)
     inside = [access for found in staged.values() for access in found]
     if not inside:
-        raise SchedulingError(f"the block does not access `{text}`", at=block_cursor[0])
-    require_layout_unseen(ctx, stmts, tile.buffer.name, through=[node for node, _ in staged])
+        raise _unused(text, block_cursor)
+    require_layout_unseen(ctx, stmts, tile.buffer.name, through=staged)
     for access in inside if accum else ():
         if not (isinstance(access.node, ir.Reduce) and access.node.op is ir.ReduceOp.Add):
             message = f"with `accum`, the block may only add to `{text}`"
@@ -243,11 +284,7 @@ def stage_mem(
         if any(a.writes for a in inside):
             after.append(stage.nest(lambda t, x: ir.Assign(x.name, x.idx, t, span)))
 
-    def rule(use: Use) -> tuple[Sym, list[ir.Subscript]] | None:
-        declares = isinstance(use.stmt, ir.WindowStmt) and use.node is use.stmt.window
-        return (
-            stage.redirect(use) if (use.node, None if declares else use.stmt.id) in staged else None
-        )
-
-    new = [*before, *reindex(stmts, name, rule), *after]
+    block = reindex(stmts, name, lambda use: stage.redirect(use) if use.node in staged else None)
+    _require_windows_end(block_cursor, block, alloc.name)
+    new = [*before, *block, *after]
     return Edit.rewrite(block_cursor, new).rechecking(new, users_of={alloc.name})

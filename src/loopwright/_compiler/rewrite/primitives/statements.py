@@ -89,7 +89,11 @@ def merge_writes(proc: Procedure, block_cursor: BlockOfTwo) -> Edit:
         raise ArgumentValueError("expected two assignments or reductions", at=block_cursor)
     ctx = context_at(block_cursor)
     if first.name is not second.name:
-        raise SchedulingError("they write different buffers", at=block_cursor)
+        raise SchedulingError(
+            "they write different buffers",
+            at=block_cursor,
+            hint="bring two writes of one buffer together with `reorder_stmts` or `inline_window`",
+        )
     _require_target_unread(ctx, first, second)
     if first.idx:
         same = make.all_of(map(make.eq, first.idx, second.idx))
@@ -99,7 +103,11 @@ def merge_writes(proc: Procedure, block_cursor: BlockOfTwo) -> Edit:
     if isinstance(second, ir.Assign):
         return Edit.replace(block_cursor, [second])
     if isinstance(first, ir.Reduce) and first.op is not second.op:
-        raise SchedulingError("they reduce with different operators", at=block_cursor)
+        raise SchedulingError(
+            "they reduce with different operators",
+            at=block_cursor,
+            hint="`stage_mem` the element, so that one write to it remains",
+        )
     type = target_type(ctx, first)
     rhs = combined(REDUCERS[second.op], converted(first.rhs, type), converted(second.rhs, type))
     return Edit.replace(block_cursor, [replace(first, rhs=rhs)]).redirecting(second, first)
@@ -111,7 +119,11 @@ def split_write(proc: Procedure, stmt: Write) -> Edit:
     s, ctx = stmt._node, context_at(stmt)
     is_sum = isinstance(s, ir.Assign) or s.op is ir.ReduceOp.Add
     if not (is_sum and isinstance(s.rhs, ir.Binary) and s.rhs.op is ir.BinaryOp.Add):
-        raise SchedulingError("expected `=` or `+=` of a sum", at=s)
+        raise SchedulingError(
+            "expected `=` or `+=` of a sum",
+            at=s,
+            hint="`bind_expr` a sum inside it, and split that",
+        )
     type = concrete(target_type(ctx, s))
     if any(converted_type(e, type) is not type for e in (s.rhs, s.rhs.lhs, s.rhs.rhs)):
         hint = "bind the sum to a scalar with `bind_expr`, and split that"

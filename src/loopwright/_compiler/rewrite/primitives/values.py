@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from ...ir.base import Sym
 from ...ir.errors import ArgumentValueError, SchedulingError
 from ...ir.memory import DRAM
 from ...ir.nodes import ScalarType
-from ...ir.operators import adopts_type
+from ...ir.operators import adopts_type, operation
 from ...ir.printer import describe
 from ...ir.scope import declarations
 from ...ir.traverse import (
@@ -47,7 +48,10 @@ def _require_bindable(use: ExprCursor) -> None:
     e, s = use._node, owner_of(use)._node
     is_data = e.type.is_numeric() or (e.type.is_bool() and expr_reads([e]))
     param = s.callee.params[use._path[0]] if isinstance(s, ir.Call) and not use._path[1:] else None
-    if not is_data or isinstance(e, ir.Window) or (param and param.shape):
+    if not is_data:
+        hint = "a pattern such as `_ + _` matches indices too: name an operand, as in `x[_] + _`"
+        raise ArgumentValueError(f"`{describe(e)}` is not scalar data", at=use, hint=hint)
+    if isinstance(e, ir.Window) or (param and param.shape):
         raise ArgumentValueError(
             f"`{describe(e)}` is not scalar data", at=use, hint="`stage_mem` copies a tensor"
         )
@@ -55,6 +59,20 @@ def _require_bindable(use: ExprCursor) -> None:
         raise SchedulingError(
             f"`{s.callee.name}` writes `{describe(e)}`", at=s, hint="use `stage_mem`"
         )
+
+
+def _is_unguarded(use: ExprCursor, block: BlockCursor) -> bool:
+    """Is the expression evaluated whenever the block runs?"""
+    s = owner_of(use)._node
+    return s in block._stmts and not _is_lazy(operands(s)[use._path[0]], use._path[1:])
+
+
+def _is_lazy(e: ir.Expr, path: Sequence[int]) -> bool:
+    for k in path:
+        if k and operation(e) in (ir.Function.Select, ir.BinaryOp.And, ir.BinaryOp.Or):
+            return True
+        e = operands(e)[k]
+    return False
 
 
 @primitive
@@ -78,7 +96,12 @@ def bind_expr(proc: Procedure, expr_cursors: Expressions, new_name: Name) -> Edi
 
     block = BlockCursor(proc, *covering([owner_of(use)._place for use in uses]))
     users, owner = {owner_of(use)._node for use in uses}, owner_of(uses[0])._node
-    require_stable_until(context_at(block), [e], owner, block._stmts, users.__contains__)
+    ctx = context_at(block)
+    require_stable_until(ctx, [e], owner, block._stmts, users.__contains__)
+    if not any(_is_unguarded(use, block) for use in uses):
+        # An uninitialised value may be computed with, but an index may not be one.
+        indices = [x for x in subexprs([e]) if isinstance(x, ir.Cast) and x.type.is_indexable()]
+        require_initialised(block, ctx, indices)
     name, span = Sym(new_name), owner.span
     definition = ir.Alloc(name, type, (), DRAM, span), ir.Assign(name, (), e, span)
     edit = Edit.insert(block.before(), definition)
@@ -111,15 +134,20 @@ def inline_assign(proc: Procedure, alloc_cursor: Assignment) -> Edit:
         return isinstance(e, ir.Read) and e.name is s.name and expr_key(e) == key
 
     users = {t for t in walk(rest) if any(map(is_use, subexprs(evaluated_operands(t))))}
-    after = ctx.after(s)
-    require_stable_until(after, [ir.Read(s.name, s.idx, type), s.rhs], s, rest, users.__contains__)
+    needed = [ir.Read(s.name, s.idx, type), s.rhs]
+    require_stable_until(ctx, needed, s, rest, users.__contains__, start=ctx.after(s))
     if base in map(ctx.base, expr_reads(s.idx)):
         raise SchedulingError(f"the index reads `{base}` itself", at=s, hint="`bind_expr` it first")
-    flows = Flows(*lifetime(alloc_cursor, base), {base})
+    flows, route = Flows(*lifetime(alloc_cursor, base), {base}), ctx.view(s.name).route
+
+    def is_replaced(read: Access) -> bool:
+        # A callee that was scheduled from the same proc may spell a read of its own alike.
+        return read.stmt in users and is_use(read.node) and read.view.route == route
+
     refuse_conflict(
         flows.find(
             [a for a in flows.writes if a.stmt is s],
-            [a for a in flows.reads if not (a.stmt in users and is_use(a.node))],
+            [a for a in flows.reads if not is_replaced(a)],
         ),
         "the value in `{}` is also read where it cannot be inlined",
         "only reads in the same block that are spelt as its target are replaced",
@@ -174,9 +202,17 @@ def lift_reduce_constant(proc: Procedure, block_cursor: BlockOfTwo) -> Edit:
             message = f"every use of `{start.name}` in the loop must be `+= c * e`, with one `c`"
             raise SchedulingError(message, at=access.stmt, hint="put `c` first with `commute_expr`")
     if factor is None:
-        raise SchedulingError(f"the loop does not add to `{start.name}`", at=loop)
+        raise SchedulingError(
+            f"the loop does not add to `{start.name}`",
+            at=loop,
+            hint="make its `x = x + c * e` a reduction with `fold_into_reduce`",
+        )
     if not expr_syms(factor) <= scope_at(block_cursor).keys():
-        raise SchedulingError(f"`{describe(factor)}` varies within the loop", at=found[0].stmt)
+        raise SchedulingError(
+            f"`{describe(factor)}` varies within the loop",
+            at=found[0].stmt,
+            hint="put a factor that does not first, with `commute_expr`",
+        )
     require_stable(ctx, [factor, *start.idx], start, [start, loop])
     require_initialised(block_cursor, ctx, [factor])
 
