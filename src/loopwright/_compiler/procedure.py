@@ -11,7 +11,7 @@ from .frontend.patterns import split_number
 from .ir import history
 from .ir import nodes as ir
 from .ir.config import Config
-from .ir.errors import ArgumentTypeError, ArgumentValueError, CursorKindError
+from .ir.errors import ArgumentTypeError, ArgumentValueError, CursorKindError, user_call_site
 from .ir.history import ProcHandle
 from .ir.printer import fingerprint, print_proc
 from .ir.traverse import call_order
@@ -162,14 +162,8 @@ class Procedure(ProcHandle):
 
     def unsafe_steps(self) -> list[str]:
         """The unchecked steps that this proc or its callees rest on, each with its place."""
-        found = []
-        for proc in call_order([self._root]):
-            for earlier in reversed(list(history.ancestry(proc))):
-                step = earlier.step
-                for name in step.unsafe if step else ():
-                    where = step and step.call_site
-                    found.append(f"{name} at {where[0]}:{where[1]}" if where else name)
-        return list(dict.fromkeys(found))
+        procs = (p for proc in call_order([self._root]) for p in list(history.ancestry(proc))[::-1])
+        return list(dict.fromkeys(name for p in procs if p.step for name in p.step.unsafe))
 
     def is_eq(self, proc: Procedure) -> bool:
         """May `call_eqv` swap the two, with no config left different?"""
@@ -178,7 +172,7 @@ class Procedure(ProcHandle):
 
     def unsafe_assert_eq(self, other_proc: Procedure) -> Procedure:
         """Let `call_eqv` swap the two on your word. Its result then reports an unsafe step."""
-        history.assume_equivalent(self._root, _root_of(other_proc))
+        history.assume_equivalent(self._root, _root_of(other_proc), user_call_site())
         return self
 
     # C

@@ -26,7 +26,7 @@ class Step:
     arguments: tuple[tuple[str, object], ...] = ()
     call_site: tuple[str, int] | None = None
     trust: Trust = Trust.CHECKED
-    # The unchecked steps that this one rests on, its own name included if it is one.
+    # The unchecked steps that this one rests on, itself included if it is one, with their places.
     unsafe: tuple[str, ...] = ()
     # The result may leave other values in these config fields than the parent does.
     changed_configs: frozenset[Sym] = frozenset()
@@ -73,12 +73,15 @@ def derives_from(proc: Proc, ancestor: Proc) -> bool:
 _ASSUMED = "assumed equivalent"
 
 
-def assume_equivalent(a: Proc, b: Proc) -> None:
-    memo_of(a).setdefault(_ASSUMED, []).append(Step(b, "", trust=Trust.UNSAFE, unsafe=_BY_WORD))
-    memo_of(b).setdefault(_ASSUMED, []).append(Step(a, "", trust=Trust.UNSAFE, unsafe=_BY_WORD))
+def unsafe_record(name: str, call_site: tuple[str, int] | None) -> str:
+    return f"{name} at {call_site[0]}:{call_site[1]}" if call_site else name
 
 
-_BY_WORD = ("unsafe_assert_eq",)
+def assume_equivalent(a: Proc, b: Proc, call_site: tuple[str, int] | None) -> None:
+    record = unsafe_record("unsafe_assert_eq", call_site)
+    for ours, theirs in ((a, b), (b, a)):
+        link = Step(theirs, "", trust=Trust.UNSAFE, unsafe=(record,))
+        memo_of(ours).setdefault(_ASSUMED, []).append(link)
 
 
 def _routes(proc: Proc, by_word: bool) -> dict[Proc, Step | None]:

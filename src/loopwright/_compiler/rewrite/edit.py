@@ -12,7 +12,8 @@ from ..analysis.effects import is_dynamic
 from ..analysis.wellformed import check_proc, check_stmt, check_stmts
 from ..ir import nodes as ir
 from ..ir.base import Span, Sym
-from ..ir.history import Step, Trust
+from ..ir.errors import user_call_site
+from ..ir.history import Step, Trust, unsafe_record
 from ..ir.limits import check_limits
 from ..ir.traverse import Block, blocks, operands, stmt_syms, with_blocks, with_exprs, with_operands
 from .cursors.expressions import ExprCursor, Path
@@ -130,7 +131,9 @@ class Edit:
         return self + Edit(rechecks=(_Recheck(tuple(s.id for s in stmts), users_of, deep),))
 
     def unchecked(self, name: str, when: bool = True) -> Edit:
-        return self + Edit(trust=Trust.UNSAFE, unsafe=(name,)) if when else self
+        if not when:
+            return self
+        return self + Edit(trust=Trust.UNSAFE, unsafe=(unsafe_record(name, user_call_site()),))
 
     def preview(self, proc: ir.Proc) -> ir.Proc:
         """The new proc, unchecked and with no history."""

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _NEAR_MISSES = 3
 _MOST_COMPARED = 2000
+_TOKEN = r"[\w.]+|[-+*/%<>=&|^]+"
 
 
 def expand_shorthand(text: str, *templates: str) -> str:
@@ -145,11 +146,17 @@ def _near_misses(pattern: Pattern, within: Cursor) -> list[str]:
         candidates += [s for s in stmts if isinstance(s, _KINDS.get(type(first), ()))] or stmts
     by_text = {describe(node): node for node in candidates[:_MOST_COMPARED]}
     wanted = ast.unparse(first).split("\n")[0]
-    words = set(re.findall(r"\w+", wanted))
+    words = set(re.findall(_TOKEN, wanted)) - {"_"}
 
     def likeness(text: str) -> float:
-        shared = len(words & set(re.findall(r"\w+", text)[:2]))
-        return shared + difflib.SequenceMatcher(None, wanted, text[: 2 * len(wanted)]).ratio()
+        theirs = set(re.findall(_TOKEN, text))
+        shared = 2 * len(words & theirs) / len(words | theirs)
+        is_named = len(words & set(re.findall(r"\w+", text)[:2])) if not pattern.expr else 0
+        return (
+            is_named
+            + shared
+            + difflib.SequenceMatcher(None, wanted, text[: 2 * len(wanted)]).ratio()
+        )
 
     best = sorted(by_text, key=likeness, reverse=True)[:_NEAR_MISSES]
     return [_located(by_text[text]) for text in best]

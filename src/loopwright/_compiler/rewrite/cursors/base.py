@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeVar, overload
 
 from ...ir.base import Node
-from ...ir.errors import ArgumentTypeError, CursorIndexError, InvalidCursorError
+from ...ir.errors import ArgumentTypeError, ArgumentValueError, CursorIndexError, InvalidCursorError
 
 if TYPE_CHECKING:
     from ...procedure import Procedure
@@ -127,13 +127,24 @@ class CursorList(ListCursorPrototype[C]):
     def __getitem__(self, k: slice) -> CursorList[C]: ...
     def __getitem__(self, k: int | slice) -> C | CursorList[C]:
         if isinstance(k, slice):
-            return type(self)(self._proc, self._cursors[k], self._parent)
+            return type(self)(self._proc, self._cursors[checked_slice(k)], self._parent)
         return self._cursors[checked_position(k, len(self))]
 
 
+def checked_int(k: object) -> int:
+    if not isinstance(k, SupportsIndex):
+        raise ArgumentTypeError(f"a position or a distance is an int, not {k!r}")
+    return k.__index__()
+
+
+def checked_slice(k: slice) -> slice:
+    if k.step is not None and checked_int(k.step) != 1:
+        raise ArgumentValueError("a run of items is consecutive, so its slice has no step")
+    return slice(*(end if end is None else checked_int(end) for end in (k.start, k.stop)))
+
+
 def checked_position(k: int, length: int) -> int:
-    if not isinstance(k, int):
-        raise ArgumentTypeError(f"a cursor is indexed by an int or a slice, not by {k!r}")
+    k = checked_int(k)
     if not -length <= k < length:
         raise CursorIndexError(f"there is no item {k} among {length}")
     return k % length

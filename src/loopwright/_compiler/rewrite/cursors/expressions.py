@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ...ir import nodes as ir
 from ...ir.base import Node
 from ...ir.config import Config
+from ...ir.errors import ArgumentTypeError
 from ...ir.nodes import ScalarType
 from ...ir.operators import spelt
 from ...ir.printer import describe
@@ -16,7 +17,7 @@ from .base import CURSOR_CLASSES, Cursor, CursorList
 
 if TYPE_CHECKING:
     from .arguments import ArgCursor
-    from .statements import StmtCursor
+    from .statements import BlockCursor, StmtCursor
 
 Path = tuple[int, ...]
 
@@ -60,6 +61,12 @@ class ExprCursor(ExprCursorPrototype):
 
     def parent(self) -> Cursor:
         return expr_cursor(self._owner, self._path[:-1]) if self._path[1:] else self._owner
+
+    def __or__(self, other: Cursor) -> BlockCursor:
+        """The smallest block that holds both."""
+        if isinstance(self._owner.node(), ir.Param):
+            raise ArgumentTypeError("an argument's extent is in no block", at=self)
+        return cast("StmtCursor", self._owner) | other
 
     def _operand(self, k: int) -> ExprCursor:
         return expr_cursor(self._owner, (*self._path, k))

@@ -19,7 +19,15 @@ from ...ir.scope import declarations
 from ...ir.spelling import REDUCERS
 from ...ir.traverse import Block, operands
 from ..places import Place, covering
-from .base import CURSOR_CLASSES, Cursor, InvalidCursor, ListCursorPrototype, checked_position
+from .base import (
+    CURSOR_CLASSES,
+    Cursor,
+    InvalidCursor,
+    ListCursorPrototype,
+    checked_int,
+    checked_position,
+    checked_slice,
+)
 from .expressions import ExprCursor, ExprListCursor, expr_cursor, expr_list
 from .marking import marked_block, marked_gap, marked_stmt
 
@@ -60,9 +68,6 @@ class StmtCursorPrototype(Cursor):
         ends = [*proc.forward(self)._ends(), *proc.forward(other)._ends()]
         return BlockCursor(proc, *covering(ends))
 
-    def __ror__(self, other: Cursor) -> BlockCursor:
-        return self | other
-
 
 class StmtCursor(StmtCursorPrototype):
     __slots__ = ("_node",)
@@ -81,10 +86,10 @@ class StmtCursor(StmtCursorPrototype):
         return GapCursor(self, GapType.After)
 
     def prev(self, dist: int = 1) -> StmtCursor | InvalidCursor:
-        return self.next(-dist)
+        return self.next(-checked_int(dist))
 
     def next(self, dist: int = 1) -> StmtCursor | InvalidCursor:
-        position = self._place.position + dist
+        position = self._place.position + checked_int(dist)
         if not 0 <= position < len(self._place.block):
             return InvalidCursor()
         return stmt_cursor(self._proc, self._place.sibling(position))
@@ -97,6 +102,8 @@ class StmtCursor(StmtCursorPrototype):
 
     def is_ancestor_of(self, other: Cursor) -> bool:
         """True of itself too."""
+        if not isinstance(other, Cursor):
+            raise ArgumentTypeError(f"expected a cursor, not {other!r}")
         while other and other != self:
             other = other.parent()
         return bool(other)
@@ -152,9 +159,7 @@ class BlockCursor(StmtCursorPrototype, ListCursorPrototype[StmtCursor]):
     def __getitem__(self, k: int | slice) -> Cursor:
         if not isinstance(k, slice):
             return stmt_cursor(self._proc, self._at(checked_position(k, self._length)))
-        chosen = range(self._length)[k]
-        if chosen.step != 1:
-            raise ArgumentValueError("a block is consecutive statements, so its slice has no step")
+        chosen = range(self._length)[checked_slice(k)]
         return (
             BlockCursor(self._proc, self._at(chosen[0]), len(chosen)) if chosen else InvalidCursor()
         )
@@ -164,7 +169,7 @@ class BlockCursor(StmtCursorPrototype, ListCursorPrototype[StmtCursor]):
 
     def expand(self, delta_lo: int | None = None, delta_hi: int | None = None) -> BlockCursor:
         """Take in this many statements before and after; `None` takes all that there are."""
-        if any(delta is not None and delta < 0 for delta in (delta_lo, delta_hi)):
+        if any(delta is not None and checked_int(delta) < 0 for delta in (delta_lo, delta_hi)):
             raise ArgumentValueError("a block is expanded by counts that are not negative")
         start, size = self._place.position, len(self._place.block)
         stop = size if delta_hi is None else min(start + self._length + delta_hi, size)
