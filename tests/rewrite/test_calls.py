@@ -317,6 +317,13 @@ def test_write_config(same):
     same(scaled, *(write_config(scaled, gap, Unit, *each) for each in values))
 
 
+@pytest.mark.parametrize(
+    ("field", "rhs"), [("count", "1 + 2"), ("gain", "x[0]"), ("gain", "g * g")]
+)
+def test_write_config_takes_only_a_simple_value(field, rhs):
+    refused(LoopwrightError, "", write_config, scaled, scaled.body().before(), Unit, field, rhs)
+
+
 def test_delete_config(same):
     refused(SchedulingError, "Unit.gain", delete_config, configured, "Unit.gain = _ #1")
     refused(TypeError, "config", delete_config, configured, "x = _")

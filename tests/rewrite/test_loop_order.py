@@ -281,6 +281,11 @@ def test_specialize_refusals():
     refused(LoopwrightError, "bool", specialize, p, "for j in _: _", "n + 4")
 
 
+@pytest.mark.parametrize("cond", ["b", "n > 2 and b", "x[0] > 0.0"])
+def test_specialize_takes_only_comparisons_of_indices(cond):
+    refused(SchedulingError, "", specialize, branches, branches.body(), cond)
+
+
 def test_eliminate_dead_code(same):
     @proc
     def p(n: size, x: f32[n]):

@@ -110,6 +110,11 @@ def test_merge_writes(same):
     same(writes, *results)
 
 
+def test_merge_writes_refuses_any_read_of_the_buffer():
+    p = parse_proc("def p(x: f32[2]): x[0] = 1.0; x[0] += x[1]")
+    refused(SchedulingError, "`x`", merge_writes, p, p.body())
+
+
 def test_split_write(same):
     results = [split_write(writes, writes.body()[k]) for k in (2, 3, 6)]
     assert body_lines(results[1])[3:5] == ["x[0] = y[1]", "x[0] += y[2]"]
@@ -153,6 +158,7 @@ def test_inline_assign(same):
     "later",
     [
         "y[0] = w[0]",
+        "y[0] = t[0]; t[0] = 1.0",
         "double(t[0:1]); y[0] = t[0]",
         "double(x[0:1]); y[0] = t[0]",
         "v[0] = 0.0; y[0] = t[0]",
@@ -161,7 +167,7 @@ def test_inline_assign(same):
         "t[0] += 1.0; y[0] = t[0]",
     ],
 )
-def test_inline_assign_keeps_a_value_that_is_needed(later):
+def test_inline_assign_refuses_other_reads_and_later_writes(later):
     p = parse_proc(
         f"def p(x: f32[1], y: f32[1]): t: f32[1]; w = t[0:1]; v = x[0:1]; t[0] = x[0]; {later}"
     )
@@ -205,6 +211,8 @@ def test_lift_reduce_constant(same):
         "s[0] += c[0] * v[i]; c[0] = v[i]",
         "s[0] += c[0] * v[i]; double(c[0:1])",
         "s[0] += c[0] * s[0]",
+        "s[0] += 2.0 * v[i]; double(c[0:1])",
+        "s[0] += 2.0 * v[i]; u = c[0:1]",
         "v[i] = 0.0",
     ],
 )
