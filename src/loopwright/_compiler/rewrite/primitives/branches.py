@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...analysis.effects import expr_reads
 from ...ir import make
 from ...ir import nodes as ir
-from ...ir.errors import ArgumentValueError
+from ...ir.errors import ArgumentValueError, SchedulingError
 from ...ir.limits import check_nesting, check_size, measure
 from ...ir.nodes import ScalarType
-from ...ir.traverse import clone
+from ...ir.operators import operation
+from ...ir.printer import describe
+from ...ir.spelling import COMPARISONS, CONNECTIVES
+from ...ir.traverse import clone, operands, subexprs
 from ..edit import Edit
 from ..kinds import Block, LoopOrIf, NewExpr, NewExprs
-from ..obligations import require, require_initialised, require_no_escape
+from ..obligations import require, require_no_escape
 from ..primitive import primitive
 from ..sites import context_at, following
 
@@ -21,6 +23,14 @@ if TYPE_CHECKING:
     from ...procedure import Procedure
 
 _WIDEN = "widen the block to hold every use, or `lift_alloc` the buffer"
+
+
+def _compares_controls(test: ir.Expr) -> bool:
+    op, parts = operation(test), operands(test)
+    if op in CONNECTIVES or op is ir.UnaryOp.Not:
+        return all(map(_compares_controls, parts))
+    is_data = any(isinstance(e, ir.Read) or not e.type.is_control() for e in subexprs(parts))
+    return op in COMPARISONS and not is_data and not parts[0].type.is_bool()
 
 
 @primitive
@@ -33,8 +43,13 @@ def specialize(proc: Procedure, block: Block, conds: NewExprs) -> Edit:
     check_size(len(conds) * measure(stmts).statements, block[0])
     require_no_escape(stmts, following(block), _WIDEN)
     tests = [cond.typed(block, ScalarType.Bool) for cond in conds]
-    if expr_reads(tests):
-        require_initialised(block, context_at(block), tests)
+    for test in tests:
+        if not _compares_controls(test):
+            raise SchedulingError(
+                f"`{describe(test)}` is not made of comparisons of indices",
+                at=block[0],
+                hint="compare sizes, indices or strides, and join them with `and`, `or` and `not`",
+            )
     chain = clone(stmts)
     for test in reversed(tests):
         chain = (ir.If(test, clone(stmts), chain, stmts[0].span),)

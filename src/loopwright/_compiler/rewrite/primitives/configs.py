@@ -13,9 +13,9 @@ from ...analysis.flow import Flows
 from ...analysis.precision import concrete
 from ...frontend.typecheck import Checker
 from ...ir import nodes as ir
-from ...ir.errors import ArgumentTypeError, ArgumentValueError
+from ...ir.errors import ArgumentTypeError, ArgumentValueError, SchedulingError
 from ...ir.printer import describe
-from ...ir.traverse import with_exprs
+from ...ir.traverse import operands, with_exprs
 from ..cursors.statements import StmtCursorPrototype
 from ..edit import Edit
 from ..kinds import AConfig, ConfigWrite, Expression, Gap, NewExpr, Text
@@ -77,6 +77,13 @@ def write_config(
 ) -> Edit:
     """Insert `config.field = rhs` in a gap."""
     value = rhs.typed(gap_cursor, config.lookup_type(field))
+    scalar = value.arg if isinstance(value, ir.Cast) and value.type.is_indexable() else value
+    if operands(scalar):
+        raise SchedulingError(
+            f"`{describe(value)}` is not a literal, a stride or a bare variable",
+            at=gap_cursor,
+            hint="put the value in a scalar first, with `bind_expr`",
+        )
     require_initialised(gap_cursor, context_at(gap_cursor), [value])
     write = ir.WriteConfig(config, field, value, gap_cursor._place.stmt.span)
     edit = Edit.insert(gap_cursor, [write])

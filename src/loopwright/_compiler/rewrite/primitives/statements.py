@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ...analysis.accesses import own_accesses
 from ...analysis.context import Context
 from ...analysis.dependence import find_conflict, two_runs
+from ...analysis.effects import expr_reads
 from ...analysis.precision import concrete, converted_type
 from ...ir import make
 from ...ir import nodes as ir
@@ -100,6 +101,10 @@ def merge_writes(proc: Procedure, block_cursor: BlockOfTwo) -> Edit:
         require(
             ctx, same, "they may write different elements", block_cursor, "merge other statements"
         )
+    if ctx.reaches(expr_reads([second.rhs]), {ctx.base(first.name)}):
+        message = f"the second part reads `{first.name}`, which the first writes"
+        hint = "bind the value that it reads first, with `bind_expr`"
+        raise SchedulingError(message, at=block_cursor, hint=hint)
     if isinstance(second, ir.Assign):
         return Edit.replace(block_cursor, [second])
     if isinstance(first, ir.Reduce) and first.op is not second.op:

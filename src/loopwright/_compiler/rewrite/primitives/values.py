@@ -136,6 +136,9 @@ def inline_assign(proc: Procedure, alloc_cursor: Assignment) -> Edit:
     users = {t for t in walk(rest) if any(map(is_use, subexprs(evaluated_operands(t))))}
     needed = [ir.Read(s.name, s.idx, type), s.rhs]
     require_stable_until(ctx, needed, s, rest, users.__contains__, start=ctx.after(s))
+    for write in (a for a in accesses(ctx.after(s), rest, {base}) if a.writes):
+        hint = "give the later writes a buffer of their own, with `stage_mem`"
+        raise SchedulingError(f"`{base}` is written again later", at=(s, write.stmt), hint=hint)
     if base in map(ctx.base, expr_reads(s.idx)):
         raise SchedulingError(f"the index reads `{base}` itself", at=s, hint="`bind_expr` it first")
     flows, route = Flows(*lifetime(alloc_cursor, base), {base}), ctx.view(s.name).route
@@ -193,6 +196,11 @@ def lift_reduce_constant(proc: Procedure, block_cursor: BlockOfTwo) -> Edit:
     if not (isinstance(start.rhs, ir.Const) and start.rhs.value == 0):
         hint = "the factor would scale the starting value too"
         raise SchedulingError("the sum must start from 0.0", at=start, hint=hint)
+    for s in walk(loop.body):
+        if isinstance(s, ir.Call | ir.WindowStmt | ir.WriteConfig):
+            message = "the loop may hold no call, window statement or config write"
+            hint = "remove it with `inline` or `inline_window`, or split it off with `fission`"
+            raise SchedulingError(message, at=s, hint=hint)
     ctx = context_at(block_cursor)
     found = accesses(ctx.after(start), [loop], {ctx.base(start.name)})
     factors = [_factor(access, start) for access in found]
