@@ -173,8 +173,8 @@ class _Line:
         """`None` where the line may not break."""
         words = self.words
         sides = [k for k in self._outermost(0, len(words)) if words[k] in _BETWEEN_EXPRESSIONS]
-        for before, after in itertools.pairwise([-1, *sides, len(words)]):
-            self._price(before + 1, after)
+        for left, right in itertools.pairwise([-1, *sides, len(words)]):
+            self._price(left + 1, right)
         prices: list[int | None] = [None]
         for k in range(1, len(words)):
             before, word = words[k - 1], words[k]
