@@ -6,7 +6,7 @@ import pytest
 from loopwright import build, config, instr, interpret, parse_proc, proc
 from loopwright.externs import relu, select, sin
 from loopwright.memories import DRAM_STACK
-from loopwright.stdlib.scheduling import bind_expr, divide_loop
+from loopwright.stdlib.scheduling import bind_expr, divide_loop, unroll_loop
 
 
 @config
@@ -174,3 +174,19 @@ def test_data_used_as_an_index_does_not_wrap_after_its_size_is_fixed():
 )
 def test_text_as_people_save_it(text):
     assert str(parse_proc(text)) == "def p(x: f32 @ DRAM):\n    x = 1.0"
+
+
+def test_a_minus_left_on_a_literal_reads_back():
+    p = parse_proc("def p(x: f32[4]):\n    for i in seq(-3, 1):\n        x[-i] = 1.0")
+    unrolled = unroll_loop(p, "i")
+    assert str(parse_proc(str(unrolled))) == str(unrolled)
+
+
+def test_a_whole_literal_wraps_and_a_real_one_saturates():
+    p = parse_proc("def p(x: i8[2]):\n    x[0] = 300\n    x[1] = 300.0")
+    for run in (build(p), lambda x: interpret(p, x)):
+        x = np.zeros(2, np.int8)
+        run(x)
+        assert x.tolist() == [44, 127]
+    first, second = (store.rhs() for store in p.body())
+    assert "x[1] = 300.0" in str(bind_expr(p, [first, second], "t"))

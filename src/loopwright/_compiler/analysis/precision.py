@@ -40,7 +40,8 @@ def converted_type(e: ir.Expr, target: ScalarType) -> ScalarType:
     """The type in which `e` is computed before it is stored in, or cast to, `target`."""
     if not adopts_type(e):
         return concrete(e.type)
-    is_whole = all(isinstance(x.value, int) for x in subexprs([e]) if isinstance(x, ir.Const))
+    literals = (x.value for x in subexprs([e]) if isinstance(x, ir.Const))
+    is_whole = all(isinstance(value, int) or fits(value, target) for value in literals)
     wide = ScalarType.I64 if is_whole and target.is_integer() else ScalarType.F64
     for type in (concrete(target), wide, ScalarType.F64):
         if type.is_numeric() and _computable(e, type):

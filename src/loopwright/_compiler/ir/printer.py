@@ -68,6 +68,8 @@ class Printer:
                 if e.type is not ScalarType.R and e.type.is_numeric():
                     return f"{e.type}({e.value!r})"
                 return repr(e.value)
+            case ir.Unary() if (value := _negated_literal(e)) is not None:
+                return repr(value)
             case ir.Unary():
                 level = _PRECEDENCE["not"] if e.op is ir.UnaryOp.Not else _TIGHTEST
                 return _grouped(UNARY[e.op] + self.expr(e.arg, level), level < within)
@@ -205,6 +207,14 @@ def _index_leaves(e: ir.Expr) -> Iterator[ir.Expr]:
 def _has_control(*exprs: ir.Expr) -> bool:
     leaves = (leaf for e in exprs for leaf in _index_leaves(e))
     return any(isinstance(leaf, ir.Var | ir.ReadConfig) for leaf in leaves)
+
+
+def _negated_literal(e: ir.Expr) -> int | float | None:
+    """Substitution can leave a minus on a literal, which reads back as one literal."""
+    if not isinstance(e, ir.Unary) or e.op is not ir.UnaryOp.Neg:
+        return None
+    value = e.arg.value if isinstance(e.arg, ir.Const) else _negated_literal(e.arg)
+    return None if value is None else -value
 
 
 def _grouped(text: str, needed: bool) -> str:

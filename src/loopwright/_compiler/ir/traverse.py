@@ -282,9 +282,10 @@ def label(e: Expr) -> object:
         case Var() | Read():
             return (type(e), e.name)
         case Const():
-            # By text, since 0.0 and -0.0 differ and a NaN is itself; 1 and 1.0 are one number.
-            is_exact = isinstance(e.value, float) or abs(e.value) < 2**53
-            return (Const, repr(float(e.value) if is_exact else e.value), e.type.is_control())
+            # By text, since 0.0 and -0.0 differ and a NaN is itself. 1 and 1.0 are one number, but
+            # where a type cannot hold it, 300 wraps and 300.0 saturates.
+            value = float(e.value) if 0 <= e.value <= 127 else e.value
+            return (Const, repr(value), e.type.is_control())
         case Binary() | Unary():
             return e.op
         case Cast() | Bitcast():
