@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from ...analysis.accesses import accesses
 from ...analysis.dependence import written_buffers
-from ...analysis.effects import is_steered
+from ...analysis.effects import evaluated_operands, expr_reads, is_steered
 from ...analysis.flow import Flows
 from ...ir import make
 from ...ir import nodes as ir
 from ...ir.base import Sym
 from ...ir.errors import SchedulingError
+from ...ir.traverse import walk
 from ..cursors.statements import IfCursor
 from ..edit import Edit
 from ..kinds import Branch, Loop, NewExpr
@@ -50,7 +51,8 @@ def remove_guard(proc: Procedure, if_cursor: Branch) -> Edit:
     guard, ctx = if_cursor._node, context_at(if_cursor)
     if guard.orelse:
         raise SchedulingError("it has an `else`", at=guard, hint="split that off with `fission`")
-    if is_steered(guard):
+    calls = (s for s in walk(guard.body) if isinstance(s, ir.Call))
+    if is_steered(guard) or any(map(_passes_data_by_value, calls)):
         message = "data or a config steers this code, and the extra work may find it uninitialised"
         raise SchedulingError(message, at=guard, hint="remove a guard that is further in")
     allocated = {
@@ -62,6 +64,11 @@ def remove_guard(proc: Procedure, if_cursor: Branch) -> Edit:
             raise SchedulingError(f"it writes the argument `{base}`", at=guard, hint=hint)
         _require_extra_writes_dead(if_cursor, base)
     return Edit.replace(if_cursor, guard.body).rechecking(guard.body)
+
+
+def _passes_data_by_value(call: ir.Call) -> bool:
+    inner = (s for s in walk(call.callee.body) if isinstance(s, ir.Call))
+    return bool(expr_reads(evaluated_operands(call))) or any(map(_passes_data_by_value, inner))
 
 
 def _require_extra_writes_dead(cursor: IfCursor, base: Sym) -> None:
