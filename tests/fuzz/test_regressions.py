@@ -1,0 +1,187 @@
+"""Faults that were once in the primitives. Each case goes through all the fuzzer's checks."""
+
+import textwrap
+
+import pytest
+
+from fuzz import trial
+from fuzz.faults import Case
+from loopwright import SchedulingError
+
+
+def case(program, *steps):
+    return Case(textwrap.dedent(program).strip(), steps)
+
+
+def accepted(program, *steps):
+    state = trial.replay(case(program, *steps))
+    assert state and any(state.outcomes), "a step was refused"
+    return state.p
+
+
+def refused(cause, program, *steps):
+    """All the steps but the last are accepted."""
+    with pytest.raises(SchedulingError, match=cause) as caught:
+        eval(steps[-1], {**trial.NAMES, "p": accepted(program, *steps[:-1])})
+    assert caught.value.hint
+
+
+ESCAPING_WINDOW = """
+    def p(c: f32[8], s: f32):
+        x = c[0:4]
+        y = x[0:2]
+        x[0] = 1.0
+        {}[1] = s
+"""
+
+
+@pytest.mark.parametrize("name", "xy")
+def test_a_window_of_a_staged_copy_ends_with_the_block(name):
+    program = ESCAPING_WINDOW.format(name)
+    refused("cut off", program, "stage_mem(p, stmt(p, 0).expand(0, 2), 'c[0:4]', 't')")
+    accepted(program, "stage_mem(p, stmt(p, 0).expand(0, 3), 'c[0:4]', 't')")
+
+
+def test_stage_mem_tells_copies_of_a_window_apart():
+    program = """
+        def p(c: f32[8]):
+            for i in seq(0, 2):
+                x = c[0:4]
+                x[0] += 1.0
+    """
+    # Both windows are declared, by one shared expression, before either is used.
+    steps = "unroll_loop(p, stmt(p, 0))", "reorder_stmts(p, stmt(p, 1).expand(0, 1))"
+    refused("another name", program, *steps, "stage_mem(p, p.body()[1:], 'c[0:4]', 't')")
+
+
+def test_stage_mem_needs_a_subscript_for_each_dimension():
+    program = "def p(g: f32[2, 4]):\n    g[0, 0] = 1.0"
+    refused("2 dimensions", program, "stage_mem(p, p.body(), 'g[0:2]', 't')")
+
+
+def test_bind_expr_keeps_an_uninitialised_index_under_its_guard():
+    program = """
+        def p(n: size, c: f32[8], s: f32):
+            t: i32
+            if n > 2:
+                t = 1
+            s = select(n > 2, c[t % 2], 0.0)
+    """
+    refused("uninitialised", program, "bind_expr(p, 'c[_]', 'v')")
+    accepted(program, "bind_expr(p, expr(stmt(p, 3), 0), 'v')")
+
+
+def test_inline_assign_reads_its_value_before_its_own_store():
+    program = """
+        def p(ix: i32[4], at: i32):
+            t: i32
+            t = 0
+            t = ix[t % 4]
+            ix[0] = 3
+            at = t
+    """
+    refused("may change", program, "inline_assign(p, stmt(p, 2))")
+
+
+def test_rewrite_expr_checks_the_bounds_of_what_it_reads():
+    program = "def p(n: size, c: f32[8]):\n    c[0] = select(n > 0, c[1], 1.0)"
+    refused("bounds", program, "rewrite_expr(p, 'n > 0', 'c[100] > 0.0 or n > 0')")
+
+
+def test_remove_guard_passes_no_uninitialised_flag():
+    program = """
+        def p(flag: bool, s: f32):
+            t: f32[2]
+            r: f32
+            if flag:
+                r = s
+            if flag:
+                put(0, r > 1.0, t[0:2])
+            s = 1.0
+    """
+    refused("uninitialised", program, "remove_guard(p, stmt(p, 4))")
+
+
+def test_a_negated_literal_reads_back():
+    program = "def p(c: f32[8]):\n    for i in seq(-1, 2):\n        c[-i + 3] = 1.0"
+    accepted(program, "unroll_loop(p, stmt(p, 0))")
+
+
+def test_literals_that_convert_differently_are_not_joined():
+    program = """
+        def p(e: i8[8]):
+            for i in seq(0, 2):
+                e[i] = 300
+            for i in seq(2, 4):
+                e[i] = 300.0
+    """
+    # Either answer is right, so long as the result is.
+    trial.replay(case(program, "join_loops(p, stmt(p, 0), stmt(p, 2))"))
+
+
+def test_inline_rechecks_a_window_that_was_passed_for_a_tensor():
+    program = """
+        def dense(x: f32[2]):
+            unit_clear(x)
+
+        def p(g: f32[2, 4]):
+            g[0, 0] = 1.0
+            dense(g[0:2, 0])
+    """
+    p = trial.program(case(program).program)
+    with pytest.raises(SchedulingError, match="stride"):
+        trial.NAMES["inline"](p, "dense")
+
+
+def test_call_eqv_does_not_take_a_window_for_a_tensor():
+    program = """
+        def dense(x: f32[2]):
+            if stride(x, 0) == 1:
+                x[0] = 1.0
+
+        def p(g: f32[2, 4]):
+            dense(g[0:2, 0])
+    """
+    p, names = trial.program(case(program).program), trial.NAMES
+    decided = names["eliminate_dead_code"](p.body()[0].subproc(), "if _: _")
+    with pytest.raises(SchedulingError, match="dense"):
+        names["call_eqv"](p, "dense", decided)
+
+
+def test_remove_guard_sees_the_scalars_that_its_body_sets():
+    program = """
+        def p(flag: bool, c: f32[8]):
+            t: i32
+            r: f32[4]
+            t = 0
+            for i in seq(0, 4):
+                r[i] = 1.0
+            for i in seq(0, 4):
+                if t == 0:
+                    if flag:
+                        r[i] = 2.0
+                        t = 1
+                t = t * 1
+            c[0] = r[1]
+    """
+    refused("read later", program, "remove_guard(p, stmt(p, 7))")
+
+
+def test_bind_config_of_a_scalar_that_is_passed_to_a_call():
+    program = "def p(s: f32, c: f32[8]):\n    scale(2, s, c[0:2])"
+    q = accepted(program, "bind_config(p, expr(stmt(p, 0), 1), Cfg, 'gain')")
+    assert "scale(2, Cfg.gain, c[0:2])" in str(q)
+
+
+def test_replace_by_a_callee_that_shares_its_symbols():
+    program = """
+        def p(n: size, w: [f32][n]):
+            for i in seq(0, n):
+                w[i] += 1.0
+    """
+    step = (
+        "replace(divide_loop(p, 'i', 4, ['io', 'i'], tail='min'), 'for i in _: _', rename(p, 'q'))"
+    )
+    before = trial.replay(case(program))
+    after = trial.check(before, "replace(p, p.body())", trial.apply(before, step))
+    assert "q(min(4, " in after.text
