@@ -1,1 +1,17 @@
-"""Schedules written on the public primitives."""
+"""Schedules written on the public primitives. It re-exports `scheduling` and `inspection`."""
+
+from typing import Any as _Any
+
+from . import inspection, scheduling
+from ._combinators import apply, attempt, lift_rc, make_pass, predicate, repeate
+from .scheduling import *  # noqa: F403
+
+__all__ = ["apply", "attempt", "lift_rc", "make_pass", "predicate", "repeate"]
+__all__ += sorted({*scheduling.__all__, *inspection.__all__})
+
+
+def __getattr__(name: str) -> _Any:
+    # `import *` from inspection would parse every instruction.
+    if name not in inspection.__all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(inspection, name)

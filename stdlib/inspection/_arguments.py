@@ -1,0 +1,38 @@
+"""Forward the cursors that a query is given, and check their kinds."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from loopwright import ArgumentTypeError, Procedure
+from loopwright.cursors import Cursor, InvalidCursor
+from loopwright.ir import Sym
+
+C = TypeVar("C", bound=Cursor)
+
+# As a default, this stands for the whole proc.
+INV = InvalidCursor()
+
+
+def forwarded(proc: Procedure, cursor: Cursor) -> Cursor:
+    """An `InvalidCursor` stays as it is, so that `is_loop(p, c.next())` can be false."""
+    if not isinstance(proc, Procedure):
+        raise ArgumentTypeError(f"the first argument must be a Procedure, not {proc!r}")
+    return cursor if isinstance(cursor, InvalidCursor) else proc.forward(cursor)
+
+
+def of_kind(cursor: object, kind: type[C]) -> C:
+    if not isinstance(cursor, kind) or not cursor:
+        at = cursor if isinstance(cursor, Cursor) else ()
+        raise ArgumentTypeError(f"expected a valid {kind.__name__}, not {cursor!r}", at=at)
+    return cursor
+
+
+def forwarded_as(proc: Procedure, cursor: Cursor, kind: type[C]) -> C:
+    return of_kind(forwarded(proc, cursor), kind)
+
+
+def symbol_of(cursor: Any) -> Sym:
+    """The variable that a cursor names. Unlike a name, it cannot be shadowed."""
+    symbol: Sym = cursor.node().name
+    return symbol
