@@ -118,8 +118,7 @@ def _tails(v: Vector, rows: _Rows) -> None:
     masked("{isa}_masked_store_{p}", "n:index dst:mem src", copy,
            v.store_first("$n", "&$dst", "$src"), "masked_store")
     masked("{isa}_masked_add_to_memory_{p}", "n:index dst:mem src", accumulate,
-           v.store_first("$n", "&$dst", op("add", v.load_first("$n", "&$dst"), "$src")),
-           "masked_add_to_memory")
+           v.add_to_first("$n", "&$dst", "$src"), "masked_add_to_memory")
     masked("{isa}_masked_accumulate_{p}", "n:index dst src", accumulate,
            f"$dst = {v.first('$n', op('add', '$dst', '$src'), '$dst')}", "masked_accumulate")
     masked("{isa}_masked_fma_{p}", "n:index dst x y", "dst[i] += x[i] * y[i]",

@@ -92,6 +92,9 @@ class Vector:
     def store_first(self, n: str, address: str, x: str) -> str:
         raise NotImplementedError
 
+    def add_to_first(self, n: str, address: str, x: str) -> str:
+        return self.store_first(n, address, self.op("add", self.load_first(n, address), x))
+
     def mask_helpers(self) -> str:
         raise NotImplementedError
 
@@ -120,6 +123,34 @@ class Avx2Vector(Vector):
     def store_first(self, n: str, address: str, x: str) -> str:
         return self.helper("store_first", n, address, x)
 
+    def add_to_first(self, n: str, address: str, x: str) -> str:
+        return self.helper("add_to_first", n, address, x)
+
+    def _in_pieces(self, name: str, adds: bool) -> str:
+        """A masked store is slow on AMD's CPUs, and stalls a load of the elements beside it."""
+        s, lanes, half = self.suffix, self.lanes, self.c_vector.replace("256", "128")
+
+        def put(mm: str, load: str, store: str, x: str, p: str = "p") -> str:
+            return f"{store}({p}, {f'{mm}_add_{s}({load}({p}), {x})' if adds else x});"
+
+        whole = put("_mm256", f"_mm256_loadu_{s}", f"_mm256_storeu_{s}", "x")
+        lower = put("_mm", f"_mm_loadu_{s}", f"_mm_storeu_{s}", "h")
+        body = [
+            f"if (n >= {lanes}) {{ {whole} return; }}",
+            f"{half} h = _mm256_cast{s}256_{s}128(x);",
+            f"if (n >= {lanes // 2}) {{",
+            f"    {lower}",
+            f"    h = {self.op('extractf128', 'x', '1')}, p += {lanes // 2}, n -= {lanes // 2};",
+            "}",
+            *(
+                f"if (n > {k}) p[{k}] {'+=' if adds else '='} h[{k}];"
+                for k in range(lanes // 2 - 1)
+            ),
+        ]
+        return self.define(
+            "void", name, f"long long n, {self.c_element} *p, {self.c_vector} x", *body
+        )
+
     def mask_helpers(self) -> str:
         lanes = self.lanes
         numbers = ", ".join(str(k * lanes // 8) for k in range(8))
@@ -130,15 +161,8 @@ class Avx2Vector(Vector):
             f"int active = n < 0 ? 0 : n > {lanes} ? {lanes} : (int)n;",
             f"return _mm256_cmpgt_epi32(_mm256_set1_epi32(active), _mm256_setr_epi32({numbers}));",
         )
-        store = self.define(
-            "void",
-            "store_first",
-            f"long long n, {self.c_element} *p, {self.c_vector} x",
-            "/* A masked store is slow on AMD's CPUs, whatever the mask. */",
-            f"if (n >= {lanes}) {self.op('storeu', 'p', 'x')};",
-            f"else if (n > 0) {self.op('maskstore', 'p', self.helper('mask', 'n'), 'x')};",
-        )
-        return f"{mask}\n{store}"
+        stores = self._in_pieces("store_first", False), self._in_pieces("add_to_first", True)
+        return "\n".join([mask, *stores])
 
     def total(self, x: str) -> str:
         return self.helper("total", x)
