@@ -5,12 +5,17 @@ the machine, and `use` hands it a loop nest of the level above. docs/sgemm.md wa
 `loopwright compile apps/sgemm.py` writes the kernel for this host.
 """
 
+# The bodies of procs are not Python.
+# mypy: disable-error-code="name-defined, valid-type, no-untyped-def, no-any-return"
 from __future__ import annotations
 
+import dataclasses
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from loopwright import Procedure, proc
+from loopwright import ArgumentTypeError, ArgumentValueError, Procedure, proc
+from loopwright.cursors import ForCursor
 from loopwright.platforms import Machine, native
 from loopwright.primitives import (
     call_eqv,
@@ -42,6 +47,10 @@ from loopwright.primitives import (
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
+tuned: Procedure  # made on demand, by `__getattr__`
+
+# How many rows of B can be read side by side, however they collide in an 8-way cache.
+STREAMS = 8
 
 
 @proc
@@ -85,6 +94,16 @@ class Tile(NamedTuple):
         return self.vectors * self.machine.lanes()
 
 
+class Blocks(NamedTuple):
+    """Extents that suit the caches."""
+
+    side: int  # of a square B that about fills L1
+    depth: int  # along K, so that a strip of A takes a fifth of L1
+    width: int  # of a block of B that takes half of L2
+    height: int  # of a block of A that takes a third of L2
+    span: int  # of a block of B that stays in L3
+
+
 # Steps that every level takes
 
 
@@ -116,11 +135,27 @@ def unroll_all(p: Procedure, name: str) -> Procedure:
     return p
 
 
-def in_register(
-    p: Procedure, machine: Machine, where: Any, window: str, name: str, accum: bool = False
-) -> Procedure:
-    p = stage_mem(p, where, window, name, accum=accum)
-    return set_memory(p, p.find_all(f"{name}: _")[-1], machine.vector_memory)
+def peel_partial(p: Procedure, loop: ForCursor, whole: str) -> Procedure:
+    """Cut a loop after its `whole` iterations, which then need no guards."""
+    p = cut_loop(p, loop, whole)
+    for guard in p.forward(loop).find("if _: _", many=True):
+        p = eliminate_dead_code(p, guard)
+    return p
+
+
+def load(p: Procedure, machine: Machine, loop: ForCursor, window: str, name: str) -> Procedure:
+    """Read one vector into a register before `loop`. In plain C, the compiler does that better."""
+    if not machine.has("load"):
+        return p
+    return set_memory(stage_mem(p, loop, window, name), name, machine.vector_memory)
+
+
+def prefetch(p: Procedure, machine: Machine, loop: str, name: str, i: str, j: str) -> Procedure:
+    """Ask for `name[i, j]` in each iteration. It is not accessed, so it may be out of bounds."""
+    if not machine.has("prefetch"):
+        return p
+    start = p.find_loop(loop).body().before()
+    return insert_noop_call(p, start, machine.instr("prefetch"), [f"{name}[{i}, {j}:{j} + 1]"])
 
 
 def select_instructions(p: Procedure, machine: Machine) -> Procedure:
@@ -153,8 +188,9 @@ def register_tile(tile: Tile, heights: Sequence[int], ragged: bool = False) -> P
     k, i = p.find_loop("k"), p.find_loop("i")
     for v in reversed(range(tile.vectors)):
         columns = f"{v * lanes}:{(v + 1) * lanes}"
-        p = in_register(p, machine, k, f"C[0:M, {columns}]", f"c{v}", accum=True)
-        p = in_register(p, machine, i, f"B[k, {columns}]", f"b{v}")
+        p = stage_mem(p, k, f"C[0:M, {columns}]", f"c{v}", accum=True)
+        p = set_memory(p, f"c{v}", machine.vector_memory)
+        p = load(p, machine, i, f"B[k, {columns}]", f"b{v}")
     for _ in range(tile.vectors - 1):  # so that C is written row by row
         p = fuse(p, p.forward(k).next(), p.forward(k).next(2))
     if ragged:  # The spare lanes never reach C, so only loads and stores need a mask.
@@ -167,16 +203,25 @@ def register_tile(tile: Tile, heights: Sequence[int], ragged: bool = False) -> P
     return unroll_all(unroll_all(p, "i"), "i0")
 
 
-def microkernel(tile: Tile, unroll: int = 1) -> Procedure:
+def microkernel(tile: Tile) -> Procedure:
     """The whole tile, where nearly all of the time goes."""
-    p = register_tile(tile, [tile.rows])
-    if unroll > 1:
-        p = unroll_loop(divide_loop(p, "k", unroll, ["ko", "k"], tail="cut"), "k")
-    return rename(simplify(p), f"tile_{tile.rows}x{tile.columns}" + "_unrolled" * (unroll > 1))
+    return rename(register_tile(tile, [tile.rows]), f"tile_{tile.rows}x{tile.columns}")
+
+
+def for_long_sums(kernel: Procedure, tile: Tile) -> Procedure:
+    """Spend less on counting k, and fetch the tile's part of C meanwhile, a line at a time."""
+    if not tile.machine.has("prefetch"):
+        return kernel
+    p = simplify(unroll_loop(divide_loop(kernel, "k", 4, ["ko", "k"], tail="cut"), "k"))
+    row = f"min(ko % 8, {tile.rows - 1})"
+    column = f"min({tile.machine.cache_line_bytes // 4} * (ko / 8), {tile.columns - 1})"
+    return rename(prefetch(p, tile.machine, "ko", "C", row, column), f"{kernel.name()}_long")
 
 
 def edge_tile(tile: Tile) -> Procedure:
     """A tile that the bottom or the right of C cuts short. It does no more rows or vectors."""
+    if not tile.machine.has("masked_load"):  # A compiler vectorizes a short loop, but no guard.
+        return rename(reorder_loops(gemm, "j k"), "edge_tile")
     rows, columns = tile.rows, tile.columns
     cases = {f"N == {columns}": rename(register_tile(tile, range(1, rows)), "bottom_tile")}
     for vectors in range(1, tile.vectors + 1):
@@ -204,136 +249,161 @@ def dot_products(machine: Machine, rows: int, vectors: int) -> Procedure:
     p = set_memory(p, "sums", machine.vector_memory)
     p = fission(fission(p, ko.before(), 3), ko.after(), 3)
     p = lift_scope(lift_scope(lift_scope(p, ko), ko), ko)
-    products = p.forward(ko).find("for lane in _: _")
-    p = in_register(in_register(p, machine, products, "A", "a"), machine, products, "x", "b")
 
-    # Only the last step can be partial.
-    p = cut_loop(p, ko, f"K / {step}")
-    for guard in p.forward(ko).find("if _: _", many=True):
-        p = eliminate_dead_code(p, guard)
-    p = unroll_all(unroll_all(select_instructions(p, machine), "v"), "i")
-    return rename(p, f"dots_{rows}")
+    products = p.forward(ko).find("for lane in _: _")
+    p = load(load(p, machine, products, "A", "a"), machine, products, "x", "b")
+    p = select_instructions(peel_partial(p, ko, f"K / {step}"), machine)
+    return rename(unroll_all(unroll_all(p, "v"), "i"), f"dots_{rows}")
 
 
 # Caches
 
 
-def tiled(tile: Tile) -> Procedure:
-    """Strips of A outside panels of B: a strip stays in L1 while the panels stream past it."""
+def by_strips(tile: Tile) -> Procedure:
+    """Tiles, row by row: a strip of A stays in L1 while B streams past it."""
     return block(block(gemm, "i", tile.rows, "io"), "j", tile.columns, "jo")
 
 
-def use_tiles(p: Procedure, tile: Tile, edge: Procedure, unroll: int = 1) -> Procedure:
-    is_whole = f"{tile.rows} * (io + 1) <= M and {tile.columns} * (jo + 1) <= N"
-    p = use_cases(p, {is_whole: microkernel(tile, unroll)}, edge)
-    return p
+def use_tiles(
+    p: Procedure, tile: Tile, whole: Procedure, edge: Procedure, rows: str = "M"
+) -> Procedure:
+    is_whole = f"{tile.rows} * (io + 1) <= {rows} and {tile.columns} * (jo + 1) <= N"
+    return use_cases(p, {is_whole: whole}, edge)
 
 
-def prefetch(p: Procedure, machine: Machine, loop: str, element: str, column: str) -> Procedure:
-    if not machine.has("prefetch"):
-        return p
-    window = f"{element}, {column}:{column} + 1]"
-    return insert_noop_call(
-        p, p.find_loop(loop).body().before(), machine.instr("prefetch"), [window]
-    )
-
-
-def packed(tile: Tile, edge: Procedure, threads: int) -> Procedure:
-    """First copy B into panels that are contiguous, aligned and in the order that they are read."""
+def pack_b(p: Procedure, tile: Tile) -> Procedure:
+    """First copy B into panels a tile wide: contiguous, aligned, and in the order of their use."""
     machine, width = tile.machine, tile.columns
-    p = tiled(tile)
-    p = stage_mem(p, "for io in _: _", f"B[0:K, 0:(N + {width - 1}) / {width} * {width}]", "panels")
+    p = stage_mem(p, p.body(), f"B[0:K, 0:(N + {width - 1}) / {width} * {width}]", "panels")
     p = rearrange_dim(divide_dim(p, "panels", 1, width), "panels", [1, 0, 2])
-    p = simplify(divide_loop(p, "i1", width, ["panel", "j"], perfect=True))
-    p = use_tiles(p, tile, edge, unroll=4)
-
-    # Copy by vectors. Only the last panel can be partial.
-    p = divide_loop(p, "j", machine.lanes(), ["v", "lane"], perfect=True)
-    p = in_register(p, machine, "for lane in _: _", "B", "b")
+    p = divide_loop(p, "i1", width, ["panel", "i1"], perfect=True)
+    p = simplify(divide_loop(p, "i1", machine.lanes(), ["v", "lane"], perfect=True))
     panel = p.find_loop("panel")
-    p = cut_loop(p, panel, f"N / {width}")
-    for guard in p.forward(panel).find("if _: _", many=True):
-        p = eliminate_dead_code(p, guard)
-    p = select_instructions(p, machine)
+    p = peel_partial(load(p, machine, p.find_loop("lane"), "B", "b"), panel, f"N / {width}")
 
-    # A few rows at a time, since the panels may all fall in the same sets of the cache.
+    # A few rows of each panel at a time, since all panels may fall in the same sets of L1.
     p = divide_loop(fission(p, panel.after()), "i0", 8, ["ko", "i0"], tail="min")
-    p = reorder_loops(p, "i0 panel")
-
-    # While one tile is computed, fetch its part of C and a piece of the next strip of A.
-    line = machine.cache_line_bytes // 4
-    for row in range(tile.rows):
-        for column in range(0, width, line):
-            p = prefetch(
-                p,
-                machine,
-                "jo",
-                f"A[{tile.rows} * io + {tile.rows + row}",
-                f"{width} * jo + {column}",
-            )
-        for column in (*range(0, width, line), width - 1):
-            p = prefetch(
-                p, machine, "jo", f"C[{tile.rows} * io + {row}", f"{width} * jo + {column}"
-            )
-    if threads > 1:
-        p = parallelize_loop(parallelize_loop(p, "ko"), "io")
-    return rename(p, "gemm_packed")
+    return select_instructions(reorder_loops(p, "i0 panel"), machine)
 
 
-def blocked(kernel: Procedure, name: str, depth: int, width: int | None = None) -> Procedure:
-    """Run `kernel` on one `depth` by `width` block of B at a time."""
-    p = block(gemm, "k", depth, "kb")
-    return rename(use(block(p, "j", width, "jb") if width else p, kernel), name)
+def b_in_l2(tile: Tile, whole: Procedure, edge: Procedure) -> Procedure:
+    """For a block of B that fits in L2. A is read where it lies, a strip ahead of its use."""
+    p = use_tiles(pack_b(by_strips(tile), tile), tile, whole, edge)
+    for row in range(tile.rows, 2 * tile.rows):
+        for column in range(0, tile.columns, tile.machine.cache_line_bytes // 4):
+            ahead = f"{tile.rows} * io + {row}", f"min({tile.columns} * jo + {column}, K)"
+            p = prefetch(p, tile.machine, "jo", "A", *ahead)
+    return rename(p, "gemm_b_in_l2")
+
+
+def a_in_l2(tile: Tile, whole: Procedure, edge: Procedure, height: int) -> Procedure:
+    """For a wide block of B, in L3. Each panel meets `height` rows of A, copied into L2."""
+    p = block(block(block(gemm, "i", height, "ib"), "j", tile.columns, "jo"), "i", tile.rows, "io")
+    p, rows = pack_b(p, tile), f"min({height}, M - {height} * ib)"
+    p = stage_mem(p, p.find_loop("jo"), f"A[{height} * ib:{height} * ib + {rows}, 0:K]", "strips")
+    return rename(use_tiles(simplify(p), tile, whole, edge, rows), "gemm_a_in_l2")
+
+
+def in_blocks(kernel: Procedure, name: str, **sizes: int) -> Procedure:
+    """Run `kernel` on one block at a time. `sizes` are by loop, outermost first."""
+    p = gemm
+    for loop, size in sizes.items():
+        p = block(p, loop, size, f"{loop}b")
+    return rename(use(p, kernel), name)
 
 
 # Shapes that a tile does not suit
 
 
-def one_row(tile: Tile, rest: Procedure) -> Procedure:
+def one_row(wide: Tile, rest: Procedure) -> Procedure:
     """One row has too few sums to hide an FMA's latency, unless its tile is much wider."""
-    wide = Tile(tile.machine, rows=1, vectors=8)
-    p = gemm.add_assertion("M == 1")
+    p = block(gemm.add_assertion("M == 1"), "k", STREAMS, "kb")
     p = divide_loop(p, "j", wide.columns, ["jo", "j"], tail="cut_and_guard")
     jo = p.find_loop("jo")
     p = lift_scope(lift_scope(fission(p, jo.after()), jo), "if _: _")
-    p = use(use(p, microkernel(wide)), rest)
-    return rename(p, "gemm_row")
+    return rename(use(use(p, microkernel(wide)), rest), "gemm_one_row")
 
 
-def by_columns(machine: Machine) -> tuple[Procedure, Procedure]:
+def by_columns(machine: Machine, sums: int) -> tuple[Procedure, Procedure]:
     """Dot products with each column of B: as it lies if it is the only one, else transposed."""
-    rows = 8
     each_row = simplify(divide_loop(gemv, "i", 1, ["io", "i"], perfect=True))
-    each_row = rename(use(each_row, dot_products(machine, 1, 4)), "dots_by_row")
-    cases = {f"{rows} * (io + 1) <= M": dot_products(machine, rows, 1)}
+    each_row = rename(use(each_row, dot_products(machine, 1, sums // 2)), "dots_by_row")
+    cases = {f"{sums} * (io + 1) <= M": dot_products(machine, sums, 1)}
 
-    p = reorder_loops(block(gemm, "i", rows, "io"), "i j")
+    p = reorder_loops(block(gemm, "i", sums, "io"), "i j")
     one = use_cases(p.add_assertion("stride(B, 0) == 1"), cases, each_row)
-    p = stage_mem(p, "for io in _: _", "B[0:K, 0:N]", "columns")
+    p = stage_mem(p, p.body(), "B[0:K, 0:N]", "columns")
     few = use_cases(simplify(rearrange_dim(p, "columns", [1, 0])), cases, each_row)
-    return rename(one, "gemm_column"), rename(few, "gemm_transposed")
+    return rename(one, "gemm_one_column"), rename(few, "gemm_transposed")
+
+
+# The whole
+
+
+def tile_for(machine: Machine) -> Tile:
+    """The registers hold six rows of sums, a row of B, and one element of A."""
+    if machine.has("fma"):
+        return Tile(machine, rows=6, vectors=(machine.registers - 1) // 7)
+    # A compiler unrolls a loop of a few lanes before it can vectorize it, so give it long ones.
+    return Tile(dataclasses.replace(machine, vector_bytes=128), rows=2, vectors=1)
+
+
+def blocks_for(tile: Tile) -> Blocks:
+    def multiple(n: int, of: int) -> int:
+        return max(1, n // of) * of
+
+    machine = tile.machine
+    l1, l2, l3 = (size // 4 for size in (machine.l1_bytes, machine.l2_bytes, machine.l3_bytes))
+    depth = multiple(l1 // 32, 16)
+    return Blocks(
+        side=math.isqrt(l1) + tile.rows,
+        depth=depth,
+        width=multiple(l2 // 2 // depth, tile.columns),
+        height=multiple(l2 * 3 // 10 // depth, tile.rows),
+        span=multiple(min(l3 // 2, 8 * l2) // depth, tile.columns),
+    )
 
 
 def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
-    machine = machine or native()
-    tile = Tile(machine, rows=6, vectors=(machine.registers - 1) // 7)
-    edge = edge_tile(tile)
-    in_place = rename(use_tiles(tiled(tile), tile, edge, 1), "gemm_in_place")
-    packing = packed(tile, edge, threads)
-    column, columns = by_columns(machine)
-    row = one_row(tile, in_place)
-    p = block(gemm.add_assertion("M == 1"), "k", 8, "kb")
-    row = rename(use(p, row), "gemm_one_row")
+    """`algorithm`, tuned for `machine` or else the host, and right for every size.
+
+    With `threads` above 1, loops over rows are parallel. OMP_NUM_THREADS sizes the team.
+    """
+    if not isinstance(threads, int) or not isinstance(machine, Machine | None):
+        raise ArgumentTypeError("`threads` is an integer, and `machine` a Machine or None")
+    if threads < 1:
+        raise ArgumentValueError(f"`threads` must be at least 1, not {threads}")
+    tile = tile_for(machine or native())
+    side, depth, width, height, span = blocks_for(tile)
+    sums = 8 if tile.machine.has("fma") else 4  # enough to keep two FMA units busy
+    row = Tile(tile.machine, rows=1, vectors=sums)
+
+    short, edge = microkernel(tile), edge_tile(tile)
+    long = for_long_sums(short, tile)
+    in_place = rename(use_tiles(by_strips(tile), tile, short, edge), "gemm_in_place")
+    medium, large = b_in_l2(tile, long, edge), a_in_l2(tile, long, edge, height)
+    column, columns = by_columns(tile.machine, sums)
+    thin = in_place
+    if threads > 1:  # Threads share the packing of B, and then each takes its own rows of C.
+        medium = parallelize_loop(parallelize_loop(medium, "ko"), "io")
+        large = parallelize_loop(parallelize_loop(large, "ko"), "ib")
+        column, columns, thin = (parallelize_loop(p, "io") for p in (column, columns, thin))
+
     cases = {
         "N == 1": column,
-        "N <= 4 and K >= 32": blocked(columns, "gemm_few_columns", 512),
-        "K <= 8 or K <= 64 and N <= 64 or N <= 16": in_place,
-        "M == 1": row,
-        "M <= 12": blocked(in_place, "gemm_few_rows", 16, 0),
-        "N <= 64": blocked(packing, "gemm_narrow", 1024),
+        f"N <= {tile.machine.lanes() // 2}": in_blocks(columns, "gemm_few_columns", k=8 * depth),
+        f"M == 1 and N >= {row.columns}": one_row(row, in_place),
+        # Packing gains nothing if B is one panel, a few rows, or small enough for L1,
+        f"N <= {tile.columns} or K <= {STREAMS} or max(N, K) <= {side}": thin,
+        # or if it is hardly used again.
+        f"M <= {2 * tile.rows} and (N <= {row.columns} or max(N, K) <= {2 * side})": in_place,
+        f"M <= {2 * tile.rows}": in_blocks(in_place, "gemm_few_rows", k=STREAMS),
+        # Few panels leave room in L2 for deep ones, and then A is read in long runs.
+        f"N <= {width // 4}": in_blocks(medium, "gemm_narrow", k=4 * depth),
+        # To copy A pays only if it meets many panels.
+        f"min(M, N) > {3 * width} and K > {depth}": in_blocks(large, "gemm_large", j=span, k=depth),
     }
-    large = blocked(packing, "gemm_large", 256, 256)
-    return use_cases(algorithm, cases, large)
+    return use_cases(algorithm, cases, in_blocks(medium, "gemm_medium", k=depth, j=width))
 
 
 def __getattr__(name: str) -> Procedure:

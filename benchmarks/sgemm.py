@@ -1,13 +1,16 @@
 """The scheduled SGEMM against numpy's OpenBLAS, on one thread.
 
-Run it as `python benchmarks/sgemm.py [MxNxK ...]`, pinned to a quiet core if you can.
+Run it as `python -m benchmarks.sgemm [MxNxK ...]`, pinned to a quiet core if you can.
 """
 
+# The bodies of procs are not Python.
+# mypy: disable-error-code="name-defined, no-untyped-def"
 from __future__ import annotations
 
 import os
 
-os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # before numpy loads
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads
+os.environ["OMP_NUM_THREADS"] = "1"
 
 import argparse
 import ctypes
@@ -23,11 +26,12 @@ import numpy as np
 from loopwright import build, instr, proc
 from loopwright.platforms import Machine, native
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # for when it is run by path
 from apps.sgemm import schedule
 from benchmarks.timing import fma_peak_gflops, interleaved_seconds
 
 Shape = tuple[int, int, int]
+Call = Callable[..., None]
 
 _FEW = (1, 2, 4, 7, 16, 40)
 SHAPES: dict[str, list[Shape]] = {
@@ -57,7 +61,7 @@ def call_cblas(M: size, N: size, K: size, address: i64, A: f32[M, K], B: f32[K, 
     cblas_sgemm(M, N, K, address, A, B, C)
 
 
-def bundled_cblas() -> tuple[Callable[..., None] | None, str]:
+def bundled_cblas() -> tuple[Call | None, str]:
     """The `cblas_sgemm` of numpy's wheel, with beta = 1, and what that library calls itself."""
     for path in (Path(np.__file__).parents[1] / "numpy.libs").glob("*openblas64*"):
         library = ctypes.CDLL(str(path))
@@ -70,7 +74,7 @@ def bundled_cblas() -> tuple[Callable[..., None] | None, str]:
     return None, "no bundled OpenBLAS was found, so the peer is np.matmul alone"
 
 
-def gflops(shape: Shape, ours: Callable, cblas: Callable | None, seconds: float) -> dict:
+def gflops(shape: Shape, ours: Call, cblas: Call | None, seconds: float) -> dict[str, float]:
     """Each contender's speed on the same arrays, once its result has been checked."""
     m, n, k = shape
     rng = np.random.default_rng(0)
@@ -87,7 +91,7 @@ def gflops(shape: Shape, ours: Callable, cblas: Callable | None, seconds: float)
     return {name: 2e-9 * m * n * k / each for name, each in times.items()}
 
 
-def timed_build(machine: Machine) -> Callable[..., None]:
+def timed_build(machine: Machine) -> Call:
     start = time.perf_counter()
     p = schedule(machine=machine)
     scheduled = time.perf_counter()
