@@ -1,9 +1,12 @@
 """The command: `python -m tests.fuzz --seed 1 --target 100000 --jobs 2`."""
 
 import argparse
+import contextlib
 import functools
 import gc
 import multiprocessing
+import os
+import signal
 import sys
 import time
 
@@ -36,32 +39,38 @@ def _report(tally, seconds):
     print(f"{'all':<30}{tally.accepted.total():>9}{tally.refused.total():>9}\n")
     for what, count in sorted(tally.other.items()):
         print(f"{what}: {count}")
-    print(f"faults: {len(tally.findings)}\nseconds: {seconds:.0f}")
+    print(f"faults: {len(tally.findings)}")
+    print(f"seconds: {seconds:.0f}, and of CPU time: {sum(os.times()[:4]):.0f}")
+
+
+def _collect(results, tally):
+    shown = set()
+    for result in results:
+        tally.add(result)
+        for finding in result.findings:
+            # One reproduction for each kind of fault in each primitive.
+            key = finding.kind, *map(primitive_of, finding.case.steps[-1:])
+            if key not in shown:
+                shown.add(key)
+                print(f"\n{shrink(finding)}\n", flush=True)
+        print(f"{tally.accepted.total()} accepted, {len(tally.findings)} faults", file=sys.stderr)
 
 
 def main():
-    options, started = _arguments(), time.monotonic()
+    options, started, tally = _arguments(), time.monotonic(), Tally()
     count = -(-options.target // _PER_ROUND)
     seeds = [f"{options.seed}.{number}" for number in range(count)]
     one_round = functools.partial(
         run_round, target=-(-options.target // count), c_flags=_BUILDS[options.c], only=options.only
     )
-    gc.set_threshold(100_000)
-    tally, shown = Tally(), set()
+    gc.set_threshold(100_000)  # a round keeps every proc, so looking for garbage is wasted time
     with multiprocessing.Pool(options.jobs) as pool:
-        for result in pool.imap(one_round, seeds):
-            tally.add(result)
-            for finding in result.findings:
-                # One reproduction for each kind of fault in each primitive.
-                key = finding.kind, *map(primitive_of, finding.case.steps[-1:])
-                if key not in shown:
-                    shown.add(key)
-                    print(f"\n{shrink(finding)}\n", flush=True)
-            print(
-                f"{tally.accepted.total()} accepted, {len(tally.findings)} faults", file=sys.stderr
-            )
+        # A run that is stopped still reports the rounds that it finished.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with contextlib.suppress(KeyboardInterrupt):
+            _collect(pool.imap(one_round, seeds), tally)
     _report(tally, time.monotonic() - started)
-    return bool(tally.findings)
+    return bool(tally.findings) or tally.accepted.total() < options.target
 
 
 if __name__ == "__main__":
