@@ -160,7 +160,7 @@ def prefetch(p: Procedure, machine: Machine, loop: str, name: str, i: str, j: st
 
 def select_instructions(p: Procedure, machine: Machine) -> Procedure:
     """Make each loop over lanes one instruction. On a machine with none, the loops stay."""
-    whole = "zero", "load", "store", "fma", "fma_pinned", "add_to_memory", "sum"
+    whole = "zero", "load", "store", "fma", "fma_pinned", "fma_broadcast", "add_to_memory", "sum"
     masked = "masked_load", "masked_store", "masked_fma", "masked_add_to_memory"
     return replace_all(simplify(p), machine.instrs(*whole, *masked))
 
@@ -287,13 +287,17 @@ def pack_b(p: Procedure, tile: Tile) -> Procedure:
 
 
 def b_in_l2(tile: Tile, whole: Procedure, edge: Procedure) -> Procedure:
-    """For a block of B that fits in L2. A is read where it lies, a strip ahead of its use."""
-    p = use_tiles(pack_b(by_strips(tile), tile), tile, whole, edge)
+    """For a block of B that fits in L2. A is read where it lies."""
+    return use_tiles(pack_b(by_strips(tile), tile), tile, whole, edge)
+
+
+def fetch_next_strip(p: Procedure, tile: Tile) -> Procedure:
+    """Each tile asks for a piece of the next strip of A, whose rows are too short to predict."""
     for row in range(tile.rows, 2 * tile.rows):
         for column in range(0, tile.columns, tile.machine.cache_line_bytes // 4):
             ahead = f"{tile.rows} * io + {row}", f"min({tile.columns} * jo + {column}, K)"
             p = prefetch(p, tile.machine, "jo", "A", *ahead)
-    return rename(p, "gemm_b_in_l2")
+    return p
 
 
 def a_in_l2(tile: Tile, whole: Procedure, edge: Procedure, height: int) -> Procedure:
@@ -381,25 +385,33 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     short, edge = microkernel(tile), edge_tile(tile)
     long = for_long_sums(short, tile)
     in_place = rename(use_tiles(by_strips(tile), tile, short, edge), "gemm_in_place")
-    medium, large = b_in_l2(tile, long, edge), a_in_l2(tile, long, edge, height)
+    shallow = rename(b_in_l2(tile, short, edge), "gemm_shallow_block")
+    medium = rename(fetch_next_strip(b_in_l2(tile, long, edge), tile), "gemm_b_in_l2")
+    large = a_in_l2(tile, long, edge, height)
     column, columns = by_columns(tile.machine, sums)
     thin = in_place
     if threads > 1:  # Threads share the packing of B, and then each takes its own rows of C.
         medium = parallelize_loop(parallelize_loop(medium, "ko"), "io")
         large = parallelize_loop(parallelize_loop(large, "ko"), "ib")
-        column, columns, thin = (parallelize_loop(p, "io") for p in (column, columns, thin))
+        column, columns, thin, shallow = (
+            parallelize_loop(p, "io") for p in (column, columns, thin, shallow)
+        )
 
+    one_panel = depth * width // tile.columns  # as deep as fits where a block would
     cases = {
         "N == 1": column,
         f"N <= {tile.machine.lanes() // 2}": in_blocks(columns, "gemm_few_columns", k=8 * depth),
         f"M == 1 and N >= {row.columns}": one_row(row, in_place),
         # Packing gains nothing if B is one panel, a few rows, or small enough for L1,
-        f"N <= {tile.columns} or K <= {STREAMS} or max(N, K) <= {side}": thin,
+        f"N <= {tile.columns} or K <= {STREAMS} or max(N, K) <= {side}": in_blocks(
+            thin, "gemm_thin", k=one_panel
+        ),
         # or if it is hardly used again.
         f"M <= {2 * tile.rows} and (N <= {row.columns} or max(N, K) <= {2 * side})": in_place,
         f"M <= {2 * tile.rows}": in_blocks(in_place, "gemm_few_rows", k=STREAMS),
-        # Few panels leave room in L2 for deep ones, and then A is read in long runs.
+        # A narrow block can be deep and a shallow one wide, so that A or C is read in long runs.
         f"N <= {width // 4}": in_blocks(medium, "gemm_narrow", k=4 * depth),
+        f"K <= {depth // 4}": in_blocks(shallow, "gemm_shallow", j=4 * width),
         # To copy A pays only if it meets many panels.
         f"min(M, N) > {3 * width} and K > {depth}": in_blocks(large, "gemm_large", j=span, k=depth),
     }

@@ -24,8 +24,8 @@ ROOT = Path(__file__).parents[2]
 
 # Small caches bring every block's boundary within reach of small matrices.
 SMALL = {
-    name: dataclasses.replace(machine, l1_bytes=2048, l2_bytes=l2, l3_bytes=3 * l2)
-    for (name, machine), l2 in zip(MACHINES.items(), (65536, 32768, 32768), strict=True)
+    name: dataclasses.replace(machine, l1_bytes=6144, l2_bytes=l2, l3_bytes=3 * l2)
+    for (name, machine), l2 in zip(MACHINES.items(), (131072, 65536, 65536), strict=True)
 }
 
 
@@ -51,8 +51,8 @@ def shapes(machine):
     yield from itertools.product(range(1, 20), range(1, 2 * tile.columns + 2), (1, 7, side + 1))
     yield from itertools.product((1, 9, 13), (1, 3, 9 * lanes + 1), range(1, 9 * lanes))
     ms = 1, 5, 12, 13, 400
-    ns = 1, 2, *around(4 * lanes, 8 * lanes, side, 2 * side, width // 4, width), 2 * width + 9
-    ks = 8, 9, *around(depth, side, 2 * side, 4 * depth, 8 * depth)
+    ns = 1, 2, *around(4 * lanes, 8 * lanes, side, 2 * side, width // 4, width), 4 * width + 9
+    ks = 8, 9, *around(depth // 4, depth, side, 2 * side, 4 * depth, 8 * depth), 2000
     yield from itertools.product(ms, ns, ks)
     tall = (3 * width // height + 1) * height
     for m, n in zip(
@@ -132,15 +132,15 @@ def test_threads():
     kernel = build(p)
     assert "omp parallel for" in kernel.source
     assert "omp" not in re.findall(r"\w+", scheduled(name).c_code_str())
-    tall = [(1000, n, k) for n in (1, 3, 13, 40, 300) for k in (5, 70)]
-    check(kernel, [*tall, (1, 1, 1), (801, 803, 40)])
+    tall = [(1000, n, k) for n in (1, 3, 13, 40, 300) for k in (5, 10, 70)]
+    check(kernel, [*tall, (1, 1, 1), (801, 803, 60)])
 
 
 @pytest.mark.parametrize("name", MACHINES)
 def test_nan_and_inf_reach_only_their_own_outputs(name):
     require_cpu(name)
     kernel, rng = build(scheduled(name)), np.random.default_rng(0)
-    for m, n, k in itertools.product((1, 7, 17), (1, 3, 13, 43, 291), (3, 37)):
+    for m, n, k in itertools.product((1, 7, 17), (1, 3, 13, 43, 291), (3, 11, 57)):
         a, b, c = (rng.integers(-2, 3, s).astype(np.float32) for s in ((m, k), (k, n), (m, n)))
         for x, value in ((a, np.inf), (b, -np.inf), (c, np.nan)):
             x[-1, rng.choice([0, -1])] = value

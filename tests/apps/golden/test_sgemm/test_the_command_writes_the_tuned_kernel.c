@@ -1045,6 +1045,24 @@ static void gemm_one_row(
     }
 }
 
+static void gemm_thin(
+    int64_t M,
+    int64_t N,
+    int64_t K,
+    struct lw_win_2f32c A,
+    struct lw_win_2f32c B,
+    struct lw_win_2f32 C) {
+    for (int64_t kb = 0; kb < (K + 4095) / 4096; kb++) {
+        gemm_in_place(
+            M,
+            N,
+            lw_min(4096, K - 4096 * kb),
+            (struct lw_win_2f32c){&A.data[4096 * kb], {A.strides[0], 1}},
+            (struct lw_win_2f32c){&B.data[4096 * kb * B.strides[0]], {B.strides[0], 1}},
+            (struct lw_win_2f32){C.data, {C.strides[0], 1}});
+    }
+}
+
 static void gemm_few_rows(
     int64_t M,
     int64_t N,
@@ -1268,6 +1286,83 @@ static int gemm_narrow(
     return 0;
 }
 
+static int gemm_shallow_block(
+    int64_t M,
+    int64_t N,
+    int64_t K,
+    struct lw_win_2f32c A,
+    struct lw_win_2f32c B,
+    struct lw_win_2f32 C) {
+    float *panels = lw_alloc(64, lw_times(lw_times(lw_times(sizeof(float), (N + 15) / 16), K), 16));
+    if (!panels) {
+        return 1;
+    }
+    for (int64_t ko = 0; ko < (K + 7) / 8; ko++) {
+        for (int64_t panel = 0; panel < N / 16; panel++) {
+            for (int64_t i0 = 0; i0 < lw_min(8, K - 8 * ko); i0++) {
+                for (int64_t v = 0; v < 2; v++) {
+                    __m256 b = {0};
+                    b = _mm256_loadu_ps(&B.data[(8 * ko + i0) * B.strides[0] + 16 * panel + 8 * v]);
+                    _mm256_storeu_ps(&panels[16 * panel * K + 128 * ko + 16 * i0 + 8 * v], b);
+                }
+            }
+        }
+    }
+    for (int64_t i0 = 0; i0 < K; i0++) {
+        for (int64_t panel = N / 16; panel < (N + 15) / 16; panel++) {
+            for (int64_t v = 0; v < 2; v++) {
+                __m256 b = {0};
+                b = _mm256_blendv_ps(b, _mm256_maskload_ps(&LW_AT(float, B.data, (uint64_t)i0 * B.strides[0] + (uint64_t)(16 * panel + 8 * v)), lw_avx2_mask_ps((N - 16 * panel - 8 * v))), _mm256_castsi256_ps(lw_avx2_mask_ps((N - 16 * panel - 8 * v))));
+                lw_avx2_store_first_ps((N - 16 * panel - 8 * v), &panels[16 * panel * K + 16 * i0 + 8 * v], b);
+            }
+        }
+    }
+    for (int64_t io = 0; io < (M + 5) / 6; io++) {
+        for (int64_t jo = 0; jo < (N + 15) / 16; jo++) {
+            if (6 * io + 6 <= M && 16 * jo + 16 <= N) {
+                tile_6x16(
+                    lw_min(6, M - 6 * io),
+                    lw_min(16, N - 16 * jo),
+                    K,
+                    (struct lw_win_2f32c){&A.data[6 * io * A.strides[0]], {A.strides[0], 1}},
+                    (struct lw_win_2f32c){&panels[16 * jo * K], {16, 1}},
+                    (struct lw_win_2f32){&C.data[6 * io * C.strides[0] + 16 * jo], {C.strides[0], 1}});
+            } else {
+                edge_tile(
+                    lw_min(6, M - 6 * io),
+                    lw_min(16, N - 16 * jo),
+                    K,
+                    (struct lw_win_2f32c){&A.data[6 * io * A.strides[0]], {A.strides[0], 1}},
+                    (struct lw_win_2f32c){&panels[16 * jo * K], {16, 1}},
+                    (struct lw_win_2f32){&C.data[6 * io * C.strides[0] + 16 * jo], {C.strides[0], 1}});
+            }
+        }
+    }
+    free(panels);
+    return 0;
+}
+
+static int gemm_shallow(
+    int64_t M,
+    int64_t N,
+    int64_t K,
+    struct lw_win_2f32c A,
+    struct lw_win_2f32c B,
+    struct lw_win_2f32 C) {
+    for (int64_t jb = 0; jb < (N + 1023) / 1024; jb++) {
+        if (gemm_shallow_block(
+            M,
+            lw_min(1024, N - 1024 * jb),
+            K,
+            (struct lw_win_2f32c){A.data, {A.strides[0], 1}},
+            (struct lw_win_2f32c){&B.data[1024 * jb], {B.strides[0], 1}},
+            (struct lw_win_2f32){&C.data[1024 * jb], {C.strides[0], 1}})) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
 static int gemm_a_in_l2(
     int64_t M,
     int64_t N,
@@ -1417,7 +1512,7 @@ int sgemm(
             (struct lw_win_2f32c){B, {N, 1}},
             (struct lw_win_2f32){C, {N, 1}});
     } else if (N <= 16 || K <= 8 || lw_max(N, K) <= 96) {
-        gemm_in_place(
+        gemm_thin(
             M,
             N,
             K,
@@ -1442,6 +1537,16 @@ int sgemm(
             (struct lw_win_2f32){C, {N, 1}});
     } else if (N <= 64) {
         if (gemm_narrow(
+            M,
+            N,
+            K,
+            (struct lw_win_2f32c){A, {K, 1}},
+            (struct lw_win_2f32c){B, {N, 1}},
+            (struct lw_win_2f32){C, {N, 1}})) {
+            return 1;
+        }
+    } else if (K <= 64) {
+        if (gemm_shallow(
             M,
             N,
             K,
