@@ -67,4 +67,4 @@ def rewrite_expr(proc: Procedure, expr_cursor: Expression, new_expr: NewExpr) ->
     edit = Edit.exprs([expr_cursor], lambda _: new)
     # A factor or a divisor must stay a constant.
     Checker(scope_at(owner)).heading(with_exprs(s, edit.headings[s.id][1]))
-    return edit.rechecking([s], deep=False) if expr_reads([new]) else edit
+    return edit.rechecking([s], deep=False) if expr_reads([old, new]) else edit

@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...analysis.context import Context
+from ...analysis.effects import expr_reads
 from ...ir import make
 from ...ir import nodes as ir
+from ...ir.config import FieldSym
 from ...ir.traverse import operands, same_exprs, with_blocks, with_exprs
 from ..edit import Edit
 from ..primitive import primitive
@@ -42,15 +44,23 @@ def _block(ctx: Context, known: Known, stmts: Sequence[ir.Stmt]) -> list[ir.Stmt
     return result
 
 
-def _stmt(ctx: Context, known: Known, s: ir.Stmt) -> list[ir.Stmt]:
-    simplifier, target = Simplifier(ctx, known), target_type(ctx, s)
+def _may_cross(ctx: Context, loop: ir.For) -> bool:
+    """Only bounds that are read from data are allowed to."""
+    reads_data = any(not isinstance(name, FieldSym) for name in expr_reads(operands(loop)))
+    return not reads_data and not ctx.proves(ctx.condition(make.le(loop.lo, loop.hi)))
+
+
+def _stmt(ctx: Context, known: Known, old: ir.Stmt) -> list[ir.Stmt]:
+    simplifier, target = Simplifier(ctx, known), target_type(ctx, old)
     s = with_exprs(
-        s, [simplifier.expr(e, operand_type(s, k, target)) for k, e in enumerate(operands(s))]
+        old, [simplifier.expr(e, operand_type(old, k, target)) for k, e in enumerate(operands(old))]
     )
     if isinstance(s, ir.For):
         lo, hi = make.literal(s.lo), make.literal(s.hi)
         if same_exprs([s.lo], [s.hi]) or (lo is not None and hi is not None and hi <= lo):
             return []
+        if isinstance(old, ir.For) and expr_reads(operands(old)) and _may_cross(ctx, s):
+            s = old
         body = _block(ctx.enter_loop(s), known, s.body)
         return [with_blocks(s, [body])] if body else []
     if isinstance(s, ir.If):

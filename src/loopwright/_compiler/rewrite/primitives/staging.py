@@ -169,6 +169,26 @@ def _straddles(
     )
 
 
+def _require_within_source(
+    ctx: Context, source: Decl, inside: Sequence[Access], stmts: Sequence[ir.Stmt]
+) -> None:
+    """The copying stops at the edges of the window that is staged, as its extents are spelt."""
+    name, view = source.node.name, ctx.view(source.node.name)
+    hint = f"stage its buffer `{view.buffer.name}`, after `inline_window`"
+    if not ctx.proves(terms.same_point(map(ctx.index, source.shape), view.extents)):
+        message = f"what the extents of `{name}` were read from may have changed"
+        raise SchedulingError(message, at=source.node, hint=hint)
+    require_stable(ctx, source.shape, stmts[0], stmts)
+    for access in inside:
+        if model := access.ctx.counterexample(_holds(view, access.element)):
+            raise SchedulingError(
+                f"a window of `{name}` reaches past its edge",
+                at=access.stmt,
+                example=access_example(access, model),
+                hint=hint,
+            )
+
+
 @dataclass(frozen=True)
 class _Stage:
     ctx: Context
@@ -263,6 +283,8 @@ def stage_mem(
     inside = [access for found in staged.values() for access in found]
     if not inside:
         raise _unused(text, block_cursor)
+    if isinstance(source.node, ir.WindowStmt):
+        _require_within_source(ctx, source, inside, stmts)
     require_layout_unseen(ctx, stmts, tile.buffer.name, through=staged)
     for access in inside if accum else ():
         if not (isinstance(access.node, ir.Reduce) and access.node.op is ir.ReduceOp.Add):

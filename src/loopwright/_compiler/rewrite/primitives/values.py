@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from ...analysis.accesses import Access, accesses
 from ...analysis.effects import evaluated_operands, expr_reads, written_params
 from ...analysis.flow import Flows
 from ...analysis.precision import concrete, converted_type
+from ...frontend.typecheck import Checker
 from ...ir import nodes as ir
 from ...ir.base import Sym
 from ...ir.errors import ArgumentValueError, SchedulingError
@@ -17,7 +18,7 @@ from ...ir.memory import DRAM
 from ...ir.nodes import ScalarType
 from ...ir.operators import adopts_type, operation
 from ...ir.printer import describe
-from ...ir.scope import declarations
+from ...ir.scope import Decl, declaration, declarations
 from ...ir.traverse import (
     expr_key,
     expr_syms,
@@ -75,6 +76,15 @@ def _is_lazy(e: ir.Expr, path: Sequence[int]) -> bool:
     return False
 
 
+def _retyped(edit: Edit, decls: Mapping[Sym, Decl]) -> Edit:
+    """Arithmetic that was on literals alone now has an operand, whose precision it takes."""
+    headings = {
+        id: (place, operands(Checker(decls).heading(with_exprs(place.stmt, exprs))))
+        for id, (place, exprs) in edit.headings.items()
+    }
+    return replace(edit, headings=headings)
+
+
 @primitive
 def bind_expr(proc: Procedure, expr_cursors: Expressions, new_name: Name) -> Edit:
     """Compute an expression into a new scalar, before its first use.
@@ -104,8 +114,10 @@ def bind_expr(proc: Procedure, expr_cursors: Expressions, new_name: Name) -> Edi
         require_initialised(block, ctx, indices)
     name, span = Sym(new_name), owner.span
     definition = ir.Alloc(name, type, (), DRAM, span), ir.Assign(name, (), e, span)
-    edit = Edit.insert(block.before(), definition)
-    edit += Edit.exprs(uses, lambda old: ir.Read(name, (), type, old.span))
+    edit = Edit.exprs(uses, lambda old: ir.Read(name, (), type, old.span))
+    if adopts_type(e):
+        edit = _retyped(edit, {**declarations(proc._root), name: declaration(definition[0], {})})
+    edit += Edit.insert(block.before(), definition)
     return edit.rechecking(definition) if expr_reads([e]) else edit
 
 
