@@ -1,6 +1,6 @@
 """Code on which the choosier primitives can succeed. Random parts make near misses of it."""
 
-from .expressions import Bound, Buffer, is_float
+from .expressions import Bound, Buffer, Index, is_float
 from .statements import FOUR, TWO, ZERO, N, Statements, indented
 
 SHAPES = {}
@@ -145,6 +145,18 @@ class Shapes(Statements):
         )
         second = self.one(f"+= {c}", f"+= {c}", f"= {b}", f"*= {b}", f"= max({x}, {own})")
         return [f"{x} {first}", f"{x if self.chance(0.9) else self.element(buffer)} {second}"]
+
+    @shape("bind_expr", "simplify", "split_write", "left_reassociate_expr", "merge_writes")
+    def constants(self):
+        """Literals take the precision of where they stand, which a rewrite must keep."""
+        buffer = self.buffer(lambda b: b.type != "f32") or self.buffer()
+        x, type = self.element(buffer), buffer.type
+        a, b = (self.one("1", "2", "7", "100") for _ in "ab")
+        mixed = self.one(f"{a} / {b} * 3 + {self.read(type)}", f"{x} * ({a} * ({b} * 3))")
+        return [
+            f"{x} = {self.one(mixed, self.literals())}",
+            f"{x} += {self.one(mixed, self.literals())}",
+        ]
 
     @shape("fold_into_reduce", "commute_expr")
     def update(self):
@@ -329,6 +341,34 @@ class Shapes(Statements):
             return [f"masked_copy(1, {', '.join(self.rng.sample([tail, full], 2))})"]
         self.declare(Buffer("x", "f32", (Bound(None, 1),), source.base, True))
         return [f"x = {tail}", *self.write(self.names["x"]), *self.maybe(0.5)]
+
+    @shape("stage_mem", "inline_window", "extract_subproc", "inline")
+    def overhang_of_a_window(self):
+        """It leaves the window that it is taken from, but not their buffer."""
+        source = self.buffer(lambda b: b.type == "f32" and b.base == b.name and b.extents)
+        text = source and self.window(source, [FOUR])
+        if not text:
+            return []
+        lines = [f"x = {text}", f"x = x[{self.one('1:3', '1:2')}]"]
+        self.declare(Buffer("x", "f32", (Bound(None, 1),), source.base, True))
+        if self.chance(0.4):
+            return [*lines, self.one("fill(3, x[0:3])", "negate_even(2, x[-1:1])")]
+        window = self.declare(Buffer("y", "f32", (FOUR,), source.base, True))
+        return [*lines, "y = x[-1:3]", *self.write(window), *self.maybe()]
+
+    @shape("stage_mem", "inline_window", "simplify", "rewrite_expr", "inline_assign", "divide_loop")
+    def measured(self):
+        """A window or a loop whose extent is read from a scalar, which may then change."""
+        self.is_dynamic = True
+        source = self.buffer(lambda b: len(b.extents) == 1 and b.extents[0].least >= 4)
+        self.declare(Buffer("r", "i32", (), "local"))
+        lines, change = ["r: i32", "r = 2"], self.one([], [f"r = {self.one(1, 3)}"])
+        if source and source.name != "r" and self.chance(0.5):
+            window = self.declare(Buffer("x", source.type, (TWO,), source.base, True))
+            return [*lines, f"x = {source.name}[0:r]", *change, *self.write(window)]
+        lo, hi = self.one(("r", "n"), ("0", "r"), ("min(r, 2)", "n"))
+        with self.nested(Index("i", 0, N.shifted(1))):
+            return [*lines, f"for i in seq({lo}, {hi}):", *indented(self.write(source) + change)]
 
     @shape("bind_config", "write_config", "delete_config", "call_eqv", "reorder_stmts")
     def configured(self):

@@ -54,6 +54,34 @@ def test_stage_mem_tells_copies_of_a_window_apart():
     refused("another name", program, *steps, "stage_mem(p, p.body()[1:], 'c[0:4]', 't')")
 
 
+@pytest.mark.parametrize("use", ["y = x[0:4]\n    y[3] += 1.0", "fill(4, x[0:4])"])
+def test_stage_mem_of_a_window_that_another_overhangs(use):
+    program = f"def p(c: f32[8]):\n    x = c[2:4]\n    {use}"
+    refused("past its edge", program, "stage_mem(p, p.body()[1:], 'x[0:4]', 't')")
+
+
+def test_stage_mem_of_a_window_whose_extent_was_read_from_data():
+    program = """
+        def p(c: f32[8]):
+            t: i32
+            t = 2
+            x = c[0:t]
+            t = 1
+            x[1] += 1.0
+    """
+    refused("may have changed", program, "stage_mem(p, stmt(p, 4), 'x[0:2]', 'r')")
+
+
+def test_bounds_that_may_cross_go_on_reading_data():
+    program = """
+        def p(n: size, at: i32, s: f32):
+            for i in seq(at - at + 2, n):
+                s += 1.0
+    """
+    accepted(program, "simplify(p)")
+    refused("end before", program, "rewrite_expr(p, expr(stmt(p, 0), 0), '2')")
+
+
 def test_stage_mem_needs_a_subscript_for_each_dimension():
     program = "def p(g: f32[2, 4]):\n    g[0, 0] = 1.0"
     refused("2 dimensions", program, "stage_mem(p, p.body(), 'g[0:2]', 't')")
@@ -69,6 +97,11 @@ def test_bind_expr_keeps_an_uninitialised_index_under_its_guard():
     """
     refused("uninitialised", program, "bind_expr(p, 'c[_]', 'v')")
     accepted(program, "bind_expr(p, expr(stmt(p, 3), 0), 'v')")
+
+
+@pytest.mark.parametrize("value", ["100 * 7 + at", "7 / 2 * 2"])
+def test_bind_expr_of_a_literal_keeps_the_precision_round_it(value):
+    accepted(f"def p(at: i32):\n    at += {value}", "bind_expr(p, '7', 't')")
 
 
 def test_inline_assign_reads_its_value_before_its_own_store():
