@@ -30,7 +30,7 @@ import dataclasses
 import enum
 from typing import TYPE_CHECKING, TypeAlias
 
-from .base import Node, Span, Sym, fresh_id
+from .base import Node, Span, Sym, Tag, fresh_id
 from .scalars import ScalarTraits
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def definitions(name: str, value: Any) -> list[str]:
     if isinstance(value, asdl.Product):
         return [node_class(class_name(name), value.fields + value.attributes)]
     if not any(case.fields for case in value.types):
-        head = f"class {class_name(name)}({ENUM_BASES.get(name, 'enum.Enum')}):"
+        head = f"class {class_name(name)}({ENUM_BASES.get(name, 'Tag')}):"
         return ["\n".join([head, *(f"    {case.name} = enum.auto()" for case in value.types)])]
     union = "\n    | ".join(case.name for case in value.types)
     classes = [node_class(case.name, case.fields + value.attributes) for case in value.types]

@@ -5,6 +5,7 @@ It only ever answers "impossible". Every step keeps all integer solutions, so th
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from math import gcd
 from typing import TypeAlias
@@ -20,6 +21,12 @@ MAX_ROWS = 300
 
 def refutes(formulas: Iterable[Formula]) -> bool:
     """Is it certain that the formulas cannot all hold? Cases are split in the order given."""
+    return _refutes(tuple(formulas))
+
+
+# A proof is keyed by all of its facts, so it is reused wherever they recur, and nowhere else.
+@functools.lru_cache(maxsize=4096)
+def _refutes(formulas: tuple[Formula, ...]) -> bool:
     return _Search().refutes(list(formulas), [], [], [], set())
 
 
@@ -107,67 +114,72 @@ def _solve_equalities(equalities: list[Row], bounds: list[Row]) -> list[Row] | N
     return bounds
 
 
-def _is_infeasible(equalities: list[Row], bounds: list[Row]) -> bool:
-    while True:
-        solved = _solve_equalities(equalities, bounds)
-        if solved is None:
-            return True
-        bounds = _without_free_variables(solved)
-        tightest: dict[frozenset[tuple[int, int]], Row] = {}
-        for terms, const in bounds:
+class _Bounds:
+    """Rows that are each at least zero, in lowest terms, and the tightest in each direction."""
+
+    def __init__(self) -> None:
+        self.rows: dict[frozenset[tuple[int, int]], Row] = {}
+        self.equalities: list[Row] = []  # where two rows meet
+
+    def add(self, rows: Iterable[Row]) -> bool:
+        """False if that shows a contradiction."""
+        known = self.rows
+        for terms, const in rows:
             if not terms:
                 if const < 0:
-                    return True
+                    return False
                 continue
             common = gcd(*terms.values())
             if common > 1:
                 terms, const = {v: c // common for v, c in terms.items()}, const // common
             key = frozenset(terms.items())
-            if key not in tightest or const < tightest[key][1]:
-                tightest[key] = terms, const
-        bounds, equalities = list(tightest.values()), []
-        for terms, const in bounds:
-            opposite = tightest.get(frozenset([(v, -c) for v, c in terms.items()]))
+            if key in known and known[key][1] <= const:
+                continue
+            known[key] = terms, const
+            opposite = known.get(frozenset([(v, -c) for v, c in terms.items()]))
             if opposite and const + opposite[1] <= 0:
                 if const + opposite[1] < 0:
-                    return True
-                equalities = [(terms, const)]
-        if not bounds or len(bounds) > MAX_ROWS:
-            return False
-        if not equalities:
-            bounds = _eliminate_one(bounds)
+                    return False
+                self.equalities.append((terms, const))
+        return True
 
-
-def _without_free_variables(bounds: list[Row]) -> list[Row]:
-    """Drop the rows that can be met by moving a variable that is bounded on one side only."""
-    while True:
-        below: set[int] = set()
-        above: set[int] = set()
-        for terms, _ in bounds:
+    def eliminate(self) -> bool:
+        """Project out at least one variable. False if that shows a contradiction."""
+        lower: dict[int, list[int]] = {}
+        upper: dict[int, list[int]] = {}
+        for terms, _ in self.rows.values():
             for variable, coefficient in terms.items():
-                (below if coefficient > 0 else above).add(variable)
-        free = below ^ above
-        if not free:
-            return bounds
-        bounds = [row for row in bounds if free.isdisjoint(row[0])]
-
-
-def _eliminate_one(bounds: list[Row]) -> list[Row]:
-    lower: dict[int, list[Row]] = {}
-    upper: dict[int, list[Row]] = {}
-    for row in bounds:
-        for variable, coefficient in row[0].items():
-            (lower if coefficient > 0 else upper).setdefault(variable, []).append(row)
-
-    def cost(v: int) -> tuple[int, int]:
+                if coefficient > 0:
+                    lower.setdefault(variable, []).append(coefficient)
+                else:
+                    upper.setdefault(variable, []).append(-coefficient)
+        # A variable that is bounded on one side only can always satisfy its rows.
+        if free := lower.keys() ^ upper.keys():
+            self.rows = {key: row for key, row in self.rows.items() if free.isdisjoint(row[0])}
+            return True
         # With unit coefficients on one side, elimination loses nothing over the integers.
-        lows, highs = lower[v], upper.get(v, ())
-        slack = min(max(r[0][v] for r in lows), max((-r[0][v] for r in highs), default=1))
-        return slack, len(lows) * len(highs) - len(lows) - len(highs)
+        _, _, v = min(
+            (min(max(lows), max(upper[v])), (len(lows) - 1) * (len(upper[v]) - 1), v)
+            for v, lows in lower.items()
+        )
+        used = [self.rows.pop(key) for key, row in list(self.rows.items()) if v in row[0]]
+        return self.add(
+            _combined(low, -high[0][v], high, low[0][v])
+            for low in used
+            if low[0][v] > 0
+            for high in used
+            if high[0][v] < 0
+        )
 
-    v = min(lower, key=cost)
-    return [row for row in bounds if v not in row[0]] + [
-        _combined(low, -high[0][v], high, low[0][v])
-        for low in lower[v]
-        for high in upper.get(v, ())
-    ]
+
+def _is_infeasible(equalities: list[Row], rows: list[Row]) -> bool:
+    while True:
+        solved, bounds = _solve_equalities(equalities, rows), _Bounds()
+        if solved is None or not bounds.add(solved):
+            return True
+        while not bounds.equalities:
+            if not bounds.rows or len(bounds.rows) > MAX_ROWS:
+                return False
+            if not bounds.eliminate():
+                return True
+        equalities, rows = bounds.equalities, list(bounds.rows.values())

@@ -90,18 +90,15 @@ class Evaluator:
 
     def index(self, e: ir.Expr) -> Lin:
         """The value of a control expression. A bool is 0 or 1."""
-        match e:
-            case ir.Var():
-                return self.variable(e.name)
-            case ir.Const():
-                return Lin(int(e.value))
-            case ir.Binary() | ir.Unary() | ir.Intrinsic() if not e.type.is_bool():
-                result = affine(operation(e), [self.index(part) for part in operands(e)])
-                assert result is not None, "index arithmetic is affine"
-                return result
-            case ir.Stride():
-                return self.stride(e.name, e.dim)
-        return self.value(e, e.type)
+        if isinstance(e, ir.Var):
+            return self.variable(e.name)
+        if isinstance(e, ir.Const):
+            return Lin(int(e.value))
+        if (op := operation(e)) and e.type is not ScalarType.Bool:
+            result = affine(op, list(map(self.index, operands(e))))
+            assert result is not None, "index arithmetic is affine"
+            return result
+        return self.stride(e.name, e.dim) if isinstance(e, ir.Stride) else self.value(e, e.type)
 
     def condition(self, e: ir.Expr) -> Formula:
         op, parts = operation(e), operands(e)

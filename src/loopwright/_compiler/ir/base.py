@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -54,6 +55,13 @@ class Span(NamedTuple):
 
     def __repr__(self) -> str:
         return f"{self.filename}:{self.line}"
+
+
+class Tag(enum.Enum):
+    """The base of the IR's enumerations."""
+
+    # Enum's own hash is written in Python, and these are looked up constantly.
+    __hash__ = object.__hash__
 
 
 class Node:

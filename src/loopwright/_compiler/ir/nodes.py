@@ -7,7 +7,7 @@ import dataclasses
 import enum
 from typing import TYPE_CHECKING, TypeAlias
 
-from .base import Node, Span, Sym, fresh_id
+from .base import Node, Span, Sym, Tag, fresh_id
 from .scalars import ScalarTraits
 
 if TYPE_CHECKING:
@@ -286,18 +286,18 @@ class ScalarType(ScalarTraits):
     Stride = enum.auto()
 
 
-class LoopKind(enum.Enum):
+class LoopKind(Tag):
     Seq = enum.auto()
     Par = enum.auto()
 
 
-class UnaryOp(enum.Enum):
+class UnaryOp(Tag):
     Neg = enum.auto()
     Not = enum.auto()
     Invert = enum.auto()
 
 
-class BinaryOp(enum.Enum):
+class BinaryOp(Tag):
     Add = enum.auto()
     Sub = enum.auto()
     Mul = enum.auto()
@@ -318,7 +318,7 @@ class BinaryOp(enum.Enum):
     Or = enum.auto()
 
 
-class ReduceOp(enum.Enum):
+class ReduceOp(Tag):
     Add = enum.auto()
     Mul = enum.auto()
     BitAnd = enum.auto()
@@ -328,7 +328,7 @@ class ReduceOp(enum.Enum):
     Min = enum.auto()
 
 
-class Function(enum.Enum):
+class Function(Tag):
     Min = enum.auto()
     Max = enum.auto()
     Select = enum.auto()

@@ -38,7 +38,7 @@ ON_INTEGERS: dict[Operation, Callable[..., Any]] = {
 
 
 def operation(e: ir.Expr) -> Operation | None:
-    if isinstance(e, ir.Binary | ir.Unary):
+    if isinstance(e, ir.Binary) or isinstance(e, ir.Unary):
         return e.op
     return e.function if isinstance(e, ir.Intrinsic) else None
 

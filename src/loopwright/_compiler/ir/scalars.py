@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import enum
 from typing import Self
+
+from .base import Tag
 
 # name: (kind, bits, C type). Kinds: float, signed, unsigned, bool, control integer.
 _TRAITS = {
@@ -19,12 +20,9 @@ _TRAITS = {
 }
 
 
-class ScalarTraits(enum.Enum):
+class ScalarTraits(Tag):
     def __init__(self, _value: int) -> None:
         self._kind, self.bits, self._ctype = _TRAITS[self._name_]
-
-    # Enum's own hash is written in Python, and types are looked up constantly.
-    __hash__ = object.__hash__
 
     def __str__(self) -> str:
         return "R" if self._name_ == "R" else self._name_.lower()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from operator import attrgetter, is_
+from typing import Any, TypeAlias
 
 from .base import Sym, cached_on_node, fresh_id
 from .nodes import (
@@ -49,39 +50,35 @@ def is_buffer(param: Param) -> bool:
     return bool(param.shape) or not param.type.is_control()
 
 
+def _window_ends(window: Window) -> tuple[Expr, ...]:
+    ends = ((i.at,) if isinstance(i, Point) else (i.lo, i.hi) for i in window.idx)
+    return tuple(end for pair in ends for end in pair)
+
+
+# A table, because every walk calls this for every node.
+_OPERANDS: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
+    Binary: attrgetter("lhs", "rhs"),
+    Read: attrgetter("idx"),
+    Window: _window_ends,
+    For: attrgetter("lo", "hi"),
+    Alloc: attrgetter("shape"),
+    If: lambda s: (s.cond,),
+    WindowStmt: lambda s: (s.window,),
+    WriteConfig: lambda s: (s.rhs,),
+    **dict.fromkeys((Assign, Reduce), lambda s: (*s.idx, s.rhs)),
+    **dict.fromkeys((Call, Intrinsic, ExternCall), attrgetter("args")),
+    **dict.fromkeys((Unary, Cast, Bitcast), lambda e: (e.arg,)),
+}
+
+
 def operands(node: Expr | Stmt) -> tuple[Expr, ...]:
     """The expressions directly under a node, in source order."""
-    match node:
-        case Var() | Const():
-            return ()
-        case Binary():
-            return (node.lhs, node.rhs)
-        case Read():
-            return node.idx
-        case Assign() | Reduce():
-            return (*node.idx, node.rhs)
-        case For():
-            return (node.lo, node.hi)
-        case Call() | Intrinsic() | ExternCall():
-            return node.args
-        case Window():
-            ends = ((i.at,) if isinstance(i, Point) else (i.lo, i.hi) for i in node.idx)
-            return tuple(end for pair in ends for end in pair)
-        case Unary() | Cast() | Bitcast():
-            return (node.arg,)
-        case If():
-            return (node.cond,)
-        case Alloc():
-            return node.shape
-        case WindowStmt():
-            return (node.window,)
-        case WriteConfig():
-            return (node.rhs,)
-    return ()
+    get = _OPERANDS.get(type(node))
+    return get(node) if get else ()
 
 
 def _same(old: Sequence[object], new: Sequence[object]) -> bool:
-    return len(old) == len(new) and all(a is b for a, b in zip(old, new, strict=True))
+    return len(old) == len(new) and all(map(is_, old, new))
 
 
 def with_operands(e: Expr, new: Sequence[Expr]) -> Expr:
