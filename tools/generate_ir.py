@@ -36,6 +36,7 @@ from .scalars import ScalarTraits
 if TYPE_CHECKING:
     from .config import Config
     from .extern import Extern
+    from .gpu import Traits
     from .history import Step
     from .memory import Memory
 '''

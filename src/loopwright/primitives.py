@@ -18,6 +18,7 @@ from ._compiler.rewrite.primitives.allocations import (
     reuse_buffer,
     sink_alloc,
 )
+from ._compiler.rewrite.primitives.binding import bind_loop
 from ._compiler.rewrite.primitives.branches import add_unsafe_guard, eliminate_dead_code, specialize
 from ._compiler.rewrite.primitives.calls import call_eqv, inline, inline_window, insert_noop_call
 from ._compiler.rewrite.primitives.configs import bind_config, delete_config, write_config
@@ -76,6 +77,7 @@ __all__ = [
     "autolift_alloc",
     "bind_config",
     "bind_expr",
+    "bind_loop",
     "call_eqv",
     "call_site_mem_aware_replace",
     "commute_expr",

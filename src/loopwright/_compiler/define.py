@@ -26,6 +26,7 @@ from .ir import nodes as ir
 from .ir.base import Source
 from .ir.config import Config
 from .ir.errors import ArgumentTypeError, ParseError
+from .ir.gpu import Traits
 from .ir.limits import check_limits
 from .ir.printer import INSTR_CONTINUATION, INSTR_MARK
 from .procedure import Procedure
@@ -40,6 +41,8 @@ def _define(
     check_proc(root)
     if instr:
         check_template(root)
+        if instr.traits:
+            instr.traits.check(root)
     return Procedure(root)
 
 
@@ -55,16 +58,17 @@ def proc(function: Callable[..., Any]) -> Procedure:
 
 
 def instr(
-    c_instr: str, c_global: str = "", *, features: Iterable[str] = ()
+    c_instr: str, c_global: str = "", *, features: Iterable[str] = (), traits: Traits | None = None
 ) -> Callable[[Callable[..., Any]], Procedure]:
     """Make an instruction: the function's body is its meaning, and a call emits `c_instr`.
 
     `c_global` goes at the top of the C file. `features` are the CPU features that it needs.
+    `traits` say how a GPU runs it.
     """
     if not isinstance(c_instr, str) or not isinstance(c_global, str):
         raise ArgumentTypeError('`@instr` takes its C as strings: `@instr("{dst_data} = ...;")`')
     needs = (features,) if isinstance(features, str) else tuple(features)
-    return lambda function: _from_function(function, ir.Instr(c_instr, c_global, needs))
+    return lambda function: _from_function(function, ir.Instr(c_instr, c_global, needs, traits))
 
 
 def parse_proc(text: str, scope: Mapping[str, Any] | None = None) -> Procedure:

@@ -159,7 +159,9 @@ class _ProcParser(ExpressionParser):
                 with self.nested():
                     self._declare(loop)
                     return replace(loop, body=self.block(node.body))
-        self.fail(node, "a loop is `for i in seq(lo, hi):` or `for i in par(lo, hi):`")
+        self.fail(
+            node, "a loop is `for i in seq(lo, hi):`", f"its kinds are {', '.join(LOOP_KINDS)}"
+        )
 
     def _call_stmt(self, node: ast.Call) -> ir.Call:
         callee = self.library(node.func)

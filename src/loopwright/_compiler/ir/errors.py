@@ -168,6 +168,11 @@ class RaceError(TypeCheckError):
     """Iterations of a `par` loop that touch one element, where one of them writes it."""
 
 
+class DeviceError(TypeCheckError):
+    """Code that a GPU cannot run as it is bound: a barrier that some threads skip, a register
+    that another thread owns, a misaligned vector, host memory on the device."""
+
+
 class ArgumentTypeError(LoopwrightError, TypeError):
     """An argument of the wrong kind: an `if` where a loop is needed, or an array's dtype."""
 

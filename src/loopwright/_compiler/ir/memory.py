@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from .errors import MemGenError
+from .gpu import Space
+from .layout import Layout
 
 
 def generate_offset(indices: Sequence[str], strides: Sequence[str]) -> str:
@@ -58,10 +60,17 @@ class Memory:
     addressable: ClassVar[bool] = True
     # In bytes, a power of two: what a parameter in this memory, even a window, is aligned to.
     alignment: ClassVar[int] = 1
+    # Who can touch it: the host, or some of a GPU's threads.
+    space: ClassVar[Space] = Space.Host
 
     @classmethod
     def name(cls) -> str:
         return cls.__name__
+
+    @classmethod
+    def layout(cls, shape: Sequence[int], bits: int) -> Layout | None:
+        """Where the elements of an allocation of literal shape lie, if not in row-major order."""
+        return None
 
     @classmethod
     def global_(cls) -> str:

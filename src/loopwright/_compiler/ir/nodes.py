@@ -13,6 +13,7 @@ from .scalars import ScalarTraits
 if TYPE_CHECKING:
     from .config import Config
     from .extern import Extern
+    from .gpu import Traits
     from .history import Step
     from .memory import Memory
 
@@ -44,6 +45,7 @@ class Instr(Node):
     template: str
     c_global: str
     features: tuple[str, ...]
+    traits: Traits | None = None
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -289,6 +291,9 @@ class ScalarType(ScalarTraits):
 class LoopKind(enum.Enum):
     Seq = enum.auto()
     Par = enum.auto()
+    Blocks = enum.auto()
+    Warps = enum.auto()
+    Threads = enum.auto()
 
 
 class UnaryOp(enum.Enum):

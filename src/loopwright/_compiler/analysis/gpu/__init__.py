@@ -1,0 +1,1 @@
+"""The proofs that a GPU runs a proc as the interpreter does, for all sizes."""
