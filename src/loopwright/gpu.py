@@ -1,5 +1,37 @@
 """What a GPU platform declares, and the proofs that GPU code must pass."""
 
-from ._compiler.ir.gpu import WARP_SIZE, Group, Space, Traits
+from __future__ import annotations
 
-__all__ = ["WARP_SIZE", "Group", "Space", "Traits"]
+from typing import NamedTuple
+
+from ._compiler.analysis.gpu.proofs import first_hazard, prove
+from ._compiler.analysis.precision import resolve_precisions
+from ._compiler.ir.errors import RaceError
+from ._compiler.ir.gpu import WARP_SIZE, Group, Space, Traits
+from ._compiler.procedure import Procedure, root_of
+from ._compiler.rewrite.cursors.statements import GapCursor, stmt_cursor
+from ._compiler.rewrite.places import place_of
+
+__all__ = ["WARP_SIZE", "Group", "Race", "Space", "Traits", "check", "find_race"]
+
+
+class Race(NamedTuple):
+    """`gap` is where a barrier for `group` would mend it, if there is such a place in the proc."""
+
+    error: RaceError
+    gap: GapCursor | None
+    group: Group
+
+
+def check(proc: Procedure) -> None:
+    """Run the proofs that emission runs, for all sizes. Raises `DeviceError` or `RaceError`."""
+    prove(resolve_precisions(root_of(proc)))
+
+
+def find_race(proc: Procedure) -> Race | None:
+    """The first race or use of data in flight, if there is one."""
+    hazard = first_hazard(resolve_precisions(root_of(proc)))
+    if hazard is None:
+        return None
+    place = hazard.before and place_of(proc._root, hazard.before.id)
+    return Race(hazard.error, stmt_cursor(proc, place).before() if place else None, hazard.group)

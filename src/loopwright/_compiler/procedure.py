@@ -158,7 +158,7 @@ class Procedure(ProcHandle):
 
     def derives_from(self, ancestor: Procedure) -> bool:
         """Do checked steps alone lead from `ancestor` to this proc?"""
-        return history.derives_from(self._root, _root_of(ancestor))
+        return history.derives_from(self._root, root_of(ancestor))
 
     def unsafe_steps(self) -> list[str]:
         """The unchecked steps that this proc or its callees rest on, each with its place."""
@@ -173,12 +173,12 @@ class Procedure(ProcHandle):
 
     def is_eq(self, proc: Procedure) -> bool:
         """May `call_eqv` swap the two, with no config left different?"""
-        link = history.relation(self._root, _root_of(proc))
+        link = history.relation(self._root, root_of(proc))
         return link is not None and not link.changed_configs
 
     def unsafe_assert_eq(self, other_proc: Procedure) -> Procedure:
         """Let `call_eqv` swap the two on your word. Its result then reports an unsafe step."""
-        history.assume_equivalent(self._root, _root_of(other_proc))
+        history.assume_equivalent(self._root, root_of(other_proc))
         return self
 
     # C
@@ -194,7 +194,7 @@ class Procedure(ProcHandle):
         compile_procs([self], directory, f"{filename}.c", f"{filename}.h")
 
 
-def _root_of(proc: object) -> ir.Proc:
+def root_of(proc: object) -> ir.Proc:
     if not isinstance(proc, Procedure):
         raise ArgumentTypeError(f"expected a Procedure, not {proc!r}")
     return proc._root

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from ..ir import nodes as ir
 from ..ir.base import Sym
@@ -164,7 +164,12 @@ def stride_uses(ctx: Context, stmts: Sequence[ir.Stmt], base: Sym) -> list[Acces
     return [a for a in found if a.kind is Kind.STRIDE and a.base is base]
 
 
-def precedes(a: Access, b: Access) -> Formula:
+class Timed(Protocol):
+    @property
+    def trail(self) -> Trail: ...
+
+
+def precedes(a: Timed, b: Timed) -> Formula:
     """Does `a` come first? Both are of the same statements, from different calls of `accesses`."""
     cases: list[Formula] = []
     level: list[Formula] = []

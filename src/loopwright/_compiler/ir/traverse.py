@@ -270,6 +270,22 @@ def clone(stmts: Sequence[Stmt], values: Mapping[Sym, Expr | Sym] | None = None)
     )
 
 
+def inlined(call: Call) -> Block:
+    """The callee's body over the call's arguments. A window argument becomes a window statement.
+
+    The call evaluates a control argument once, and the copy at each use.
+    """
+    values: dict[Sym, Expr | Sym] = {}
+    windows: list[Stmt] = []
+    for param, arg in zip(call.callee.params, call.args, strict=True):
+        if isinstance(arg, Window):
+            values[param.name] = name = param.name.copy()
+            windows.append(WindowStmt(name, arg, call.span))
+        else:
+            values[param.name] = arg.name if isinstance(arg, Read) and is_buffer(param) else arg
+    return (*windows, *clone(call.callee.body, values))
+
+
 def loop_like(loop: For, body: Sequence[Stmt]) -> For:
     """A new loop over the same range, for statements that are taken out of `loop`."""
     name = loop.name.copy()

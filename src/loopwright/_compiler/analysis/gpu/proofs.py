@@ -1,0 +1,79 @@
+"""The gate before GPU code is emitted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from ...ir import nodes as ir
+from ...ir.base import Sym, cached_on_node
+from ...ir.errors import DeviceError
+from ...ir.traverse import blocks, walk
+from ..accesses import visit
+from ..context import Context
+from ..terms import ZERO
+from . import alignment
+from .events import events
+from .ownership import owner_dimensions
+from .placement import PRIVATE, Placement
+from .races import Hazard, find_hazard
+from .structure import Launch, flattened, host_statements, is_launch
+
+
+class Proved(NamedTuple):
+    proc: ir.Proc  # flattened
+    placement: Placement
+    owners: Mapping[Sym, frozenset[int]]  # the dimensions of private buffers that pick a thread
+    alignments: Mapping[Sym, int]  # in bytes, of the buffers that instructions need aligned
+
+
+@cached_on_node
+def _placed(proc: ir.Proc) -> Placement:
+    placement = Placement(proc)
+    placement.check()
+    return placement
+
+
+def _launches(proc: ir.Proc) -> Iterator[tuple[Context, Launch]]:
+    on_host = set(host_statements(proc.body))
+    for ctx, s, _ in visit(Context.of(proc), proc.body, lambda _, s: s in on_host):
+        if isinstance(s, ir.For) and is_launch(s):
+            yield ctx, Launch.of(s)
+
+
+@cached_on_node
+def first_hazard(proc: ir.Proc) -> Hazard | None:
+    flat = flattened(proc)
+    hazards = (find_hazard(_placed(flat), ctx, launch) for ctx, launch in _launches(flat))
+    return next(filter(None, hazards), None)
+
+
+@cached_on_node
+def prove(proc: ir.Proc) -> Proved:
+    """`proc` has its precisions resolved."""
+    flat = flattened(proc)
+    placement = _placed(flat)
+    owners: dict[Sym, frozenset[int]] = {}
+    alignments: dict[Sym, int] = {}
+    for ctx, launch in _launches(flat):
+        for event in events(launch.entered(ctx), launch.body, ZERO, launch.threads):
+            s = event.stmt
+            if isinstance(s, ir.Alloc) and placement.space(s.name) in PRIVATE:
+                around = blocks(event.holders[-1]) if event.holders else (launch.body,)
+                block = next(block for block in around if s in block)
+                owners[s.name] = owner_dimensions(placement, event, block[block.index(s) + 1 :])
+            elif isinstance(s, ir.Call):
+                for base, size in alignment.check_call(placement, event.ctx, s, owners):
+                    alignments[base] = max(size, alignments.get(base, 1))
+    _check_windows(flat, owners)
+    if hazard := first_hazard(proc):
+        raise hazard.error
+    return Proved(flat, placement, owners, alignments)
+
+
+def _check_windows(proc: ir.Proc, owners: Mapping[Sym, frozenset[int]]) -> None:
+    for s in walk(proc.body):
+        if isinstance(s, ir.WindowStmt) and isinstance(window := s.window, ir.Window):
+            if any(isinstance(window.idx[dim], ir.Interval) for dim in owners.get(window.name, ())):
+                message = f"the window `{s.name}` spans the registers of several threads"
+                raise DeviceError(message, at=s, hint="remove it with `inline_window`")
