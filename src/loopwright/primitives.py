@@ -38,6 +38,7 @@ from ._compiler.rewrite.primitives.expressions import (
 )
 from ._compiler.rewrite.primitives.extracting import extract_subproc
 from ._compiler.rewrite.primitives.fission import autofission, fission, fuse
+from ._compiler.rewrite.primitives.fma import use_fma
 from ._compiler.rewrite.primitives.nesting import lift_scope, reorder_loops
 from ._compiler.rewrite.primitives.padding import extend_loop, remove_guard
 from ._compiler.rewrite.primitives.properties import (
@@ -139,5 +140,6 @@ __all__ = [
     "stage_mem",
     "unroll_buffer",
     "unroll_loop",
+    "use_fma",
     "write_config",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from ..analysis.precision import concrete, converted_type
@@ -28,6 +29,20 @@ def converted(e: ir.Expr, type: ScalarType) -> ir.Expr:
     """The value that storing `e` in a buffer of this type leaves there."""
     source = converted_type(e, type)
     return e if source is concrete(type) else ir.Cast(pinned(e, source), type, e.span)
+
+
+def identity(op: ir.ReduceOp, type: ScalarType) -> ir.Const:
+    """The value that a reduction in this type leaves unchanged."""
+    least, most = (-math.inf, math.inf) if type.is_float() else type.limits()
+    ones = -1 if type.is_signed() else most
+    values = {
+        ir.ReduceOp.Mul: 1.0,
+        ir.ReduceOp.Max: least,
+        ir.ReduceOp.Min: most,
+        ir.ReduceOp.BitAnd: ones,
+    }
+    value = values.get(op, 0.0)
+    return ir.Const(bool(value), type) if type.is_bool() else ir.Const(value, ScalarType.R)
 
 
 def combined(op: ir.BinaryOp | ir.Function, a: ir.Expr, b: ir.Expr) -> ir.Expr:

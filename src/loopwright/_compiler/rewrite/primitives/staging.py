@@ -24,6 +24,7 @@ from ...ir.errors import ArgumentValueError, Counterexample, SchedulingError
 from ...ir.printer import describe
 from ...ir.scope import Decl
 from ...ir.traverse import operands, same_exprs, walk
+from ..conversions import identity
 from ..cursors.statements import BlockCursor
 from ..edit import Edit
 from ..kinds import Block, Flag, Name, NewExpr
@@ -198,14 +199,27 @@ def _is_overwritten(ctx: Context, tile: View, writes: Sequence[Access]) -> bool:
     return not find_unwritten(ctx, facts, element, [(write, terms.TRUE) for write in writes])
 
 
+def _one_reduction(found: Sequence[Access], text: str) -> ir.ReduceOp:
+    first = found[0].node
+    for access in found:
+        node = access.node
+        if not (
+            isinstance(node, ir.Reduce) and isinstance(first, ir.Reduce) and node.op is first.op
+        ):
+            message = f"with `accum`, the block may only reduce into `{text}`, with one operator"
+            raise SchedulingError(message, at=access.stmt, hint="leave out `accum=True`")
+    assert isinstance(first, ir.Reduce)
+    return first.op
+
+
 @primitive
 def stage_mem(
     proc: Procedure, block_cursor: Block, win_expr: NewExpr, new_buf_name: Name, accum: Flag = False
 ) -> Edit:
     """Make a block work on a copy of a window, such as "x[i, 0:n]", loaded and stored round it.
 
-    Given a tensor's bare name, the window is inferred. With `accum`, the copy starts at zero and
-    is added back.
+    Given a tensor's bare name, the window is inferred. With `accum`, the copy starts at its
+    reduction's identity, such as zero, and is reduced back.
     """
     ctx, stmts = context_at(block_cursor), block_cursor._stmts
     name, idx = staged_window(block_cursor, win_expr)
@@ -223,20 +237,17 @@ def stage_mem(
     if not inside:
         raise SchedulingError(f"the block does not access `{text}`", at=block_cursor[0])
     require_layout_unseen(ctx, stmts, tile.buffer.name, through=[node for node, _ in staged])
-    for access in inside if accum else ():
-        if not (isinstance(access.node, ir.Reduce) and access.node.op is ir.ReduceOp.Add):
-            message = f"with `accum`, the block may only add to `{text}`"
-            raise SchedulingError(message, at=access.stmt, hint="leave out `accum=True`")
+    op = _one_reduction(inside, text) if accum else None
 
     shape = tuple(make.sub(i.hi, i.lo) for i in idx if isinstance(i, ir.Interval))
     alloc = ir.Alloc(Sym(new_buf_name), source.type, shape, source.mem, span)
     stage = _Stage(ctx, source, idx, alloc)
     before: list[ir.Stmt] = [alloc]
     after: list[ir.Stmt] = []
-    if accum:
-        zero = ir.Const(0.0, ir.ScalarType.R)
-        before.append(stage.nest(lambda t, x: ir.Assign(t.name, t.idx, zero, span), guarded=False))
-        after.append(stage.nest(lambda t, x: ir.Reduce(x.name, x.idx, ir.ReduceOp.Add, t, span)))
+    if op:
+        unit = identity(op, source.type)
+        before.append(stage.nest(lambda t, x: ir.Assign(t.name, t.idx, unit, span), guarded=False))
+        after.append(stage.nest(lambda t, x: ir.Reduce(x.name, x.idx, op, t, span)))
     else:
         if any(a.reads for a in inside) or not _is_overwritten(ctx, tile, inside):
             before.append(stage.nest(lambda t, x: ir.Assign(t.name, t.idx, x, span)))
