@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ._compiler.ir.errors import MemGenError
+from ._compiler.ir.layout import Layout
 from ._compiler.ir.memory import DRAM, Memory, StaticMemory, byte_count, generate_offset
 from ._compiler.ir.nodes import ScalarType
 
@@ -19,6 +20,7 @@ __all__ = [
     "DRAM_STATIC",
     "GEMM_ACCUM",
     "GEMM_SCRATCH",
+    "Layout",
     "MDRAM",
     "MemGenError",
     "Memory",

@@ -12,7 +12,7 @@ from . import code
 from .code import Code
 from .expressions import ExprPrinter, is_index
 from .ranges import INT64, INT64_MAX, Range
-from .templates import placeholders
+from .templates import Placeholder, pieces
 from .unit import hook_text
 from .views import BufferType, View, touched_origins
 
@@ -64,16 +64,18 @@ class CallPrinter:
         assert callee.instr
         # Each memory gets to refuse its window, whether or not the template asks for it.
         origins = {p: self._origin(p) for p, _ in self._pairs if p.is_window}
-        fields = {}
-        for field, (position, form) in placeholders(callee).items():
-            param, arg = self._pairs[position]
-            if form == "_int":
-                fields[field] = self._views[param].storage.name
-            elif form == "_data" and param.is_window:
-                fields[field] = origins[param]
-            else:
-                fields[field] = f"({self._argument(param, arg)})"
-        return callee.instr.template.format_map(fields)
+        return "".join(
+            piece if isinstance(piece, str) else self._field(piece, origins)
+            for piece in pieces(callee)
+        )
+
+    def _field(self, field: Placeholder, origins: dict[ir.Param, str]) -> str:
+        param, arg = self._pairs[field.position]
+        if field.form == "_int":
+            return self._views[param].storage.name
+        if field.form == "_data" and param.is_window:
+            return origins[param]
+        return f"({self._argument(param, arg)})"
 
     def _argument(self, param: ir.Param, arg: ir.Expr) -> Code:
         if param in self._integers:
