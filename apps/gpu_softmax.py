@@ -1,0 +1,73 @@
+"""Softmax of each row on a GPU. A block takes a row, and holds it in registers if it fits.
+
+Subtracting the row's maximum keeps large entries from overflowing, and an entry of -inf gets 0.
+"""
+
+from __future__ import annotations
+
+from loopwright import Procedure, proc
+from loopwright.cursors import ForCursor
+from loopwright.platforms.cuda import Registers
+from loopwright.primitives import (
+    divide_dim,
+    extend_loop,
+    set_memory,
+    simplify,
+    specialize,
+    stage_mem,
+)
+from loopwright.stdlib.gpu import coarsen, insert_barriers, reduce_over_block, tile_to_grid
+
+__all__ = ["algorithm", "schedule"]
+
+# For rows of up to each length, the threads of a block. Each holds length / threads elements.
+THREADS = {128: 32, 1024: 128, 4096: 256, 16384: 512}
+THREADS_FOR_LONGER = 512
+
+
+@proc
+def softmax(M: size, N: size, X: f32[M, N], Y: f32[M, N]):
+    for i in seq(0, M):
+        top: f32
+        top = -inf
+        for j in seq(0, N):
+            top = max(top, X[i, j])
+        total: f32
+        total = 0.0
+        for j in seq(0, N):
+            total += exp(X[i, j] - top)
+        for j in seq(0, N):
+            Y[i, j] = exp(X[i, j] - top) / total
+
+
+algorithm = softmax
+
+
+def share_passes(p: Procedure, passes: list[ForCursor], threads: int) -> Procedure:
+    find_top, find_total, divide = passes
+    p = reduce_over_block(p, find_top, threads)
+    p = reduce_over_block(p, find_total, threads)
+    return coarsen(p, divide, threads)
+
+
+def row_in_registers(p: Procedure, rows: ForCursor, length: int, threads: int) -> Procedure:
+    """Read X once: thread `t` keeps elements `t`, `t + threads`, ... for all three passes."""
+    passes = rows.find("for j in _: _", many=True)
+    for each in passes:
+        p = extend_loop(p, each, 0, length)
+    p = stage_mem(p, rows.body(), f"X[i, 0:{length}]", "row")
+    row, load = p.forward(rows).body()[:2]
+    p = share_passes(coarsen(simplify(p), load, threads), passes, threads)
+    return set_memory(divide_dim(p, row, 0, threads), row, Registers)
+
+
+def schedule(threads: int = 1) -> Procedure:
+    """For any size. `threads` counts the host's, of which one picks a kernel and launches it."""
+    p = tile_to_grid(algorithm, "i", [1])
+    p = specialize(p, p.body(), [f"N <= {length}" for length in THREADS])
+    *short, longer = p.find_loop("i", many=True)
+    for rows, (length, count) in zip(short, THREADS.items(), strict=True):
+        p = row_in_registers(p, rows, length, count)
+    # A longer row is read three times, the last two mostly from the cache.
+    p = share_passes(p, longer.find("for j in _: _", many=True), THREADS_FOR_LONGER)
+    return insert_barriers(simplify(p))

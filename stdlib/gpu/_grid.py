@@ -1,0 +1,155 @@
+"""Share a loop nest among blocks and threads."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+
+from loopwright import ArgumentValueError, Memory, Procedure, SchedulingError, ir
+from loopwright.cursors import AllocCursor, ForCursor, IfCursor
+from loopwright.platforms.cuda import Global
+from loopwright.primitives import (
+    bind_loop,
+    cut_loop,
+    delete_buffer,
+    delete_pass,
+    eliminate_dead_code,
+    fission,
+    lift_scope,
+    set_memory,
+    simplify,
+)
+
+from ._nests import (
+    Loop,
+    arrange,
+    expect,
+    loop_at,
+    nest,
+    privatize,
+    require_counts,
+    scopes,
+    split,
+    statements,
+    variable,
+    variables,
+    without_guards,
+)
+
+
+def to_global(p: Procedure, memory: type[Memory] = Global) -> Procedure:
+    """Put the tensor arguments, and the scalar ones that are written, in the device's memory."""
+    writes = ir.Assign | ir.Reduce
+    written = {s.name for s in ir.walk(p.node().body) if isinstance(s, writes)}
+    for arg in p.args():
+        if (arg.is_tensor() or arg.node().name in written) and not issubclass(arg.mem(), memory):
+            p = set_memory(p, arg, memory)
+    return p
+
+
+def tile_to_grid(
+    p: Procedure,
+    loop: Loop,
+    tile: Sequence[int],
+    band: int | None = None,
+    memory: type[Memory] = Global,
+) -> Procedure:
+    """Give each tile of a perfect nest to one block, and put the arguments in `memory`.
+
+    A loop `i` becomes `i_block` and, within the tile, `i`; where the tile's size is 1 it is bound
+    as it stands. With `band`, blocks of a two-dimensional grid start column by column within bands
+    of that many rows, so that those which run at once share their inputs in the cache.
+    """
+    require_counts(tile=tile)
+    if band is not None:
+        require_counts(band=band)
+    if len(tile) > 3 or (band and len(tile) != 2):
+        raise ArgumentValueError("a grid has at most three dimensions, and two if it has bands")
+    blocks, within = [], []
+    for each, size in zip(nest(loop_at(p, loop), len(tile)), tile, strict=True):
+        if size > 1:
+            p, each, inner = split(p, each, size, f"{each.name()}_block")
+            within.append(inner)
+        blocks.append(each)
+    p = arrange(p, [*blocks, *within])
+    if band:
+        p, bands, rows = split(p, blocks[0], band, "band")
+        blocks = [bands, blocks[1], rows]
+        p = arrange(p, blocks)
+    for each in blocks:
+        p = bind_loop(p, each, "blocks")
+    return simplify(to_global(p, memory))
+
+
+def coarsen(p: Procedure, loop: Loop, threads: int | Sequence[int], run: int = 1) -> Procedure:
+    """Share a nest among fewer threads than it has iterations: `threads[d]` for its loop `d`.
+
+    Threads take turns at `run` consecutive iterations, so neighbours touch neighbouring elements.
+    A loop `i` becomes `i_thread`, and within all the thread loops `i_step` and, for a run, `i`.
+    """
+    counts = [threads] if isinstance(threads, int) else threads
+    require_counts(threads=counts, run=run)
+    outer, inner = [], []
+    for each, count in zip(nest(loop_at(p, loop), len(counts)), counts, strict=True):
+        name, runs = each.name().removesuffix("_thread"), []
+        if run > 1:
+            p, each, within = split(p, each, run, f"{name}_run")
+            runs = [within]
+        p, step, thread = split(p, each, count, f"{name}_step", f"{name}_thread")
+        p = bind_loop(p, thread, "threads")
+        outer.append(thread)
+        inner += [step, *runs]
+    return simplify(arrange(p, [*outer, *inner]))
+
+
+def hoist_loop(p: Procedure, loop: Loop, out_of: Loop) -> Procedure:
+    """Move a loop out to where `out_of` stands, as a sum's loop moves out of a tile's.
+
+    What came before and after it gets nests of its own, and the buffers declared on the way gain a
+    dimension for each loop that they leave.
+    """
+    loop, top = loop_at(p, loop), loop_at(p, out_of)
+    if top not in scopes(loop):
+        message = f"the loop over `{loop.name()}` is not inside that over `{top.name()}`"
+        raise SchedulingError(message, at=(loop, top))
+    levels = scopes(loop).index(top) + 1
+    for height, s in enumerate([loop, *scopes(loop)[: levels - 1]]):
+        for before in s.expand(None, 0):
+            if isinstance(before, AllocCursor):
+                p = privatize(p, before, levels - height)
+    for _ in range(levels):
+        if p.forward(loop).next():
+            p = fission(p, loop.after())
+        if p.forward(loop).prev():
+            p = fission(p, loop.before())
+        p = lift_scope(p, loop)
+    return p
+
+
+def drop_guards(p: Procedure) -> Procedure:
+    """Remove each guard that only spares work on unused elements of local buffers.
+
+    Partial tiles then take the same arithmetic as whole ones; loads and stores keep their guards.
+    """
+    return without_guards(p, [s for s in statements(p.body()) if isinstance(s, IfCursor)])
+
+
+def peel_loop(p: Procedure, loop: Loop, at: str | int) -> Procedure:
+    """Cut a loop in two, and drop from each part the guards that its range decides.
+
+    Cut at the last whole tile, the first part runs with no test for a partial one.
+    """
+    loop = loop_at(p, loop)
+    p = cut_loop(p, loop, at)
+    first = p.forward(loop)
+    for part in first, expect(ForCursor, first.next()):
+        for s in reversed(list(statements(part))):
+            if isinstance(s, IfCursor) and variable(part) in variables(s.cond().node()):
+                with contextlib.suppress(SchedulingError):
+                    p = eliminate_dead_code(p, s)
+    p = delete_pass(p)
+    for s in statements(p.forward(loop.as_block())):
+        if isinstance(s, AllocCursor):
+            with contextlib.suppress(SchedulingError):
+                p = delete_buffer(p, s)
+    return p
