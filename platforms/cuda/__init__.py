@@ -5,6 +5,7 @@ from loopwright import Procedure as _Procedure
 from . import _copies, _mma, _threads, _wmma
 from ._architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE, Architecture
 from ._copies import cp_async, cp_async_commit, cp_async_wait, vector_copy, vector_zero
+from ._dialect import emit
 from ._fragments import MmaA, MmaB, MmaC, WmmaA, WmmaAColumnMajor, WmmaB, WmmaBColumnMajor, WmmaC
 from ._memories import (
     DynamicShared,
@@ -54,6 +55,7 @@ __all__ = [
     "cp_async",
     "cp_async_commit",
     "cp_async_wait",
+    "emit",
     "instructions",
     "ldmatrix",
     "load_fragment",

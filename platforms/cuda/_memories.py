@@ -18,12 +18,6 @@ VECTOR_BYTES = 16
 SHARED_ALIGNMENT = 128
 SHARED_POOL = "lw_shared"
 
-_SWIZZLE = """\
-/* Moves runs of `run` elements about in groups of `span`, differently after every `step`. */
-static __device__ __forceinline__ int lw_swizzle(int offset, int run, int span, int step) {
-    return offset ^ (int)((unsigned)offset / step % span * run);
-}"""
-
 
 def literal_shape(mem: type[Memory], name: str, shape: Sequence[str]) -> list[int]:
     if not all(extent.isdigit() for extent in shape):
@@ -34,14 +28,15 @@ def literal_shape(mem: type[Memory], name: str, shape: Sequence[str]) -> list[in
     return [int(extent) for extent in shape]
 
 
-def element_count(mem: type[Memory], shape: Sequence[int], bits: int) -> int:
-    layout = mem.layout(shape, bits) if shape else None
-    return max(layout.size if layout else math.prod(shape), 1)
-
-
 def _declarator(mem: type[Memory], name: str, prim_type: str, shape: Sequence[str]) -> str:
-    count = element_count(mem, literal_shape(mem, name, shape), 8 * BYTES[prim_type])
+    count = math.prod(literal_shape(mem, name, shape))
     return f"{prim_type} {name}[{count}]" if shape else f"{prim_type} {name}"
+
+
+def placed(used: int, size: int) -> tuple[int, int]:
+    """Where a shared buffer of `size` bytes starts and ends, after `used` bytes of others."""
+    start = -(-used // SHARED_ALIGNMENT) * SHARED_ALIGNMENT
+    return start, start + size
 
 
 class _OnDevice(DRAM):
@@ -72,11 +67,8 @@ class Global(GlobalOrShared):
         size = f"sizeof({prim_type})"
         for extent in shape:
             size = f"lw_times({size}, {extent})"
-        pointer = new_name if shape else f"lw_at_{new_name}"
-        text = (
-            f"{prim_type} *{pointer} = ({prim_type} *)lw_device_alloc({size}, stream, &lw_status);"
-        )
-        return text
+        allocation = f"lw_device_alloc({size}, stream, &lw_status)"
+        return f"{prim_type} *{new_name} = ({prim_type} *){allocation};"
 
     @classmethod
     def alloc_failed(cls, new_name: str, declaration: str) -> str:
@@ -106,10 +98,11 @@ class Shared(GlobalOrShared):
     padding: ClassVar[int] = 0
     is_swizzled: ClassVar[bool] = False
     is_dynamic: ClassVar[bool] = False
+    _pool_bytes: ClassVar[int] = 0
 
     @classmethod
-    def global_(cls) -> str:
-        return _SWIZZLE if cls.is_swizzled else ""
+    def reset_allocations(cls) -> None:
+        Shared._pool_bytes = 0
 
     @classmethod
     def layout(cls, shape: Sequence[int], bits: int) -> Layout | None:
@@ -136,8 +129,16 @@ class Shared(GlobalOrShared):
 
     @classmethod
     def alloc(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:
-        aligned = f"__align__({SHARED_ALIGNMENT}) " if shape else ""
-        return f"__shared__ {aligned}{_declarator(cls, new_name, prim_type, shape)};"
+        if not cls.is_dynamic:
+            declarator = _declarator(cls, new_name, prim_type, shape)
+            return f"__shared__ __align__({SHARED_ALIGNMENT}) {declarator};"
+        # Space is never reused, since the proofs take two buffers to be apart.
+        size = math.prod(literal_shape(cls, new_name, shape)) * BYTES[prim_type]
+        start, Shared._pool_bytes = placed(Shared._pool_bytes, size)
+        address = f"({prim_type} *)({SHARED_POOL} + {start})"
+        if not shape:
+            return f"{prim_type} &{new_name} = *{address};"
+        return f"{prim_type} *const {new_name} = {address};"
 
 
 def shared(*, padding: int = 0, swizzled: bool = False, dynamic: bool = False) -> type[Shared]:

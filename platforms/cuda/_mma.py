@@ -118,12 +118,9 @@ def load_fragment(
     target, element = f"dst[{', '.join('ij'[::order])}]", ELEMENTS[tile.type]
 
     def put(value: str) -> str:
-        is_packed = tile.role != "c"
-        return (
-            f"lw_put({{dst_data}}, lw_i, {value});"
-            if is_packed
-            else f"{{dst_data}}[lw_i] = {value};"
-        )
+        if tile.role == "c":
+            return f"{{dst_data}}[lw_i] = {value};"
+        return f"lw_put({{dst_data}}, lw_i, {value});"
 
     lines = [f"if ({_c_test(limits)}) " * bool(limits) + put("{src_data:lw_row, lw_column}")]
     lines += [f"else {put(f'({element.ctype})0.0f')}"] * bool(zero_fill)

@@ -90,7 +90,8 @@ def wmma_store(layout: str = "row") -> Procedure:
         f"wmma_store_{layout}",
         ["dst: [f32][16, 16] @ GlobalOrShared", f"src: {_ACCUMULATOR}"],
         loops(f"dst[i, j] = src[{'i, j' if layout == 'row' else 'j, i'}]", i=16, j=16),
-        f"wmma::store_matrix_sync(&{{dst_data}}, {{src_data}}, (unsigned){{dst_stride:0}}, {order});",
+        f"wmma::store_matrix_sync(&{{dst_data}}, {{src_data}}, "
+        f"(unsigned){{dst_stride:0}}, {order});",
         Traits(group=Group.Warp, alignment={"dst": _ROW_ALIGNMENT}),
         asserts=["stride(dst, 1) == 1"],
         memories=[WmmaC, GlobalOrShared],

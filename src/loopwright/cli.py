@@ -14,7 +14,7 @@ from pathlib import Path
 from . import __version__
 from ._compiler.ir.errors import LoopwrightError
 from ._compiler.ir.history import ProcHandle, ancestry
-from ._compiler.runtime.export import compile_procs
+from ._compiler.runtime.export import compile_procs, source_suffix
 
 __all__ = ["main"]
 
@@ -51,6 +51,9 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="void functions that take a context pointer first, and abort on failure",
     )
+    command.add_argument(
+        "--arch", help="the GPU to write STEM.cu for, in place of STEM.c (default: sm_80 if needed)"
+    )
     return parser
 
 
@@ -61,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.stem is not None and (not args.stem or Path(args.stem).name != args.stem):
         parser.error("--stem must be a file name, without a directory")
     try:
-        _compile(args.file, args.outdir, args.stem or args.file.stem, args.exo_abi)
+        _compile(args.file, args.outdir, args.stem or args.file.stem, args.exo_abi, args.arch)
     except _Refusal as refusal:
         print(f"loopwright: {refusal}", file=sys.stderr)
         return 1
@@ -70,7 +73,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _compile(file: Path, outdir: Path, stem: str, exo_abi: bool) -> None:
+def _compile(file: Path, outdir: Path, stem: str, exo_abi: bool, arch: str | None) -> None:
     # FILE may change the working directory.
     directory, path = outdir.absolute(), file.absolute()
     try:
@@ -85,9 +88,10 @@ def _compile(file: Path, outdir: Path, stem: str, exo_abi: bool) -> None:
                 f"{file} exports no proc\n"
                 "  hint: define one with @proc under a public name, or list one in __all__"
             )
-        compile_procs(procs, directory, f"{stem}.c", f"{stem}.h", exo_abi=exo_abi)
+        source = stem + source_suffix(procs, arch)
+        compile_procs(procs, directory, source, f"{stem}.h", exo_abi=exo_abi, arch=arch)
     names = ", ".join(dict.fromkeys(proc._root.name for proc in procs))
-    print(f"wrote {outdir / stem}.c and {outdir / stem}.h: {names}")
+    print(f"wrote {outdir / source} and {outdir / stem}.h: {names}")
 
 
 @contextlib.contextmanager

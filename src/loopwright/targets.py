@@ -1,7 +1,21 @@
-"""The targets of `build`, and how a platform adds one."""
+"""The targets of `build`, and how a platform adds one, or a GPU's language."""
 
+from ._compiler.backend.dialect import GpuDialect, Launch, register_dialect
+from ._compiler.backend.library import Entry, Library
 from ._compiler.runtime.build import register_target, target_names
+from ._compiler.runtime.export import emit
 from ._compiler.runtime.host import missing_features
 from ._compiler.runtime.kernel import Kernel
 
-__all__ = ["Kernel", "missing_features", "register_target", "target_names"]
+__all__ = [
+    "Entry",
+    "GpuDialect",
+    "Kernel",
+    "Launch",
+    "Library",
+    "emit",
+    "missing_features",
+    "register_dialect",
+    "register_target",
+    "target_names",
+]

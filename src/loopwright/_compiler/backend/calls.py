@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..analysis.effects import written_params
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.errors import LimitError, MemGenError
+from ..ir.gpu import traits_of
 from ..ir.memory import overrides
-from ..ir.traverse import is_buffer
+from ..ir.traverse import is_buffer, subexprs
 from . import code
 from .code import Code
 from .expressions import ExprPrinter, is_index
+from .indices import Index
 from .ranges import INT64, INT64_MAX, Range
 from .templates import Placeholder, pieces
 from .unit import hook_text
-from .views import BufferType, View, touched_origins
+from .views import BufferType, View, dense_pitches, touched_origins
 
 
 class CallPrinter:
@@ -25,6 +29,8 @@ class CallPrinter:
         for param in self._views:
             if param.mem.alignment > 1:
                 self._check_alignment(param)
+            if self._views[param].storage.layout:
+                self._check_layout(param)
         self._integers = {
             p: self._integer(p, arg) for p, arg in self._pairs if not p.shape and is_index(p.type)
         }
@@ -60,22 +66,48 @@ class CallPrinter:
         return [self._argument(param, arg).text for param, arg in self._pairs]
 
     def instruction(self) -> str:
-        callee = self._call.callee
-        assert callee.instr
-        # Each memory gets to refuse its window, whether or not the template asks for it.
-        origins = {p: self._origin(p) for p, _ in self._pairs if p.is_window}
+        for param in self._views:
+            # Each memory gets to refuse its window, whether or not the template asks for it.
+            if param.is_window and overrides(self._views[param].storage.mem, "window"):
+                self._origin(param)
         return "".join(
-            piece if isinstance(piece, str) else self._field(piece, origins)
-            for piece in pieces(callee)
+            piece if isinstance(piece, str) else self._field(piece)
+            for piece in pieces(self._call.callee)
         )
 
-    def _field(self, field: Placeholder, origins: dict[ir.Param, str]) -> str:
+    def _field(self, field: Placeholder) -> str:
         param, arg = self._pairs[field.position]
         if field.form == "_int":
             return self._views[param].storage.name
+        if field.form == "_stride":
+            return self._views[param].stride(int(field.subscripts[0])).times().at(code.ATOM)
+        if field.subscripts:
+            return self._element(self._views[param], field.subscripts)
         if field.form == "_data" and param.is_window:
-            return origins[param]
+            if self._views[param].storage.is_permuted:
+                self._check_one_run(param)
+            return self._origin(param)
         return f"({self._argument(param, arg)})"
+
+    def _element(self, view: View, subscripts: Sequence[str]) -> str:
+        """The lvalue of an element that exists, at subscripts in C that may be mere `int`s."""
+        reach = sum(
+            pitch.scale * (abs(start.const) + (extent.range.greatest if extent else 0))
+            for start, extent, pitch in zip(
+                view.origin, view.extents, view.storage.pitches, strict=True
+            )
+        )
+        origin = list(view.origin)
+        for axis, text in zip(view.axes, subscripts, strict=True):
+            extent, step = view.extents[axis], code.foreign(text)
+            assert extent
+            step = step if reach < 2**31 else code.cast("int64_t", step)
+            within = Range(Range.between(0, 0).below, extent.range.above)
+            origin[axis] += Index.literal(int(text)) if text.isdigit() else Index.of(step, within)
+        view = view._replace(origin=tuple(origin))
+        if overrides(view.storage.mem, "window"):
+            return self._hook_window(view)
+        return view.element(self._indices).text
 
     def _argument(self, param: ir.Param, arg: ir.Expr) -> Code:
         if param in self._integers:
@@ -91,7 +123,7 @@ class CallPrinter:
 
     def _window(self, param: ir.Param, view: View) -> Code:
         struct = self._exprs.unit.param_type(param, param.name in written_params(self._call.callee))
-        strides = ", ".join(pitch.times().text for pitch in view.pitches)
+        strides = ", ".join(view.stride(dim).times().text for dim in range(len(view.axes)))
         address = f"&{self._origin(param)}".removeprefix("&*")
         if address == f"&{view.storage.data}[0]" and not overrides(view.storage.mem, "window"):
             address = view.storage.data
@@ -102,15 +134,19 @@ class CallPrinter:
         view = self._views[param]
         storage = view.storage
         if overrides(storage.mem, "window"):
-            indices = [self._indices.narrow(index).text for index in view.origin]
-            strides = [pitch.times().text for pitch in storage.pitches]
-            details = (BufferType(view), storage.name, indices, strides, self._call.span)
-            return hook_text(storage.mem.window, *details)
-        if self._starts_inside(param):
+            return self._hook_window(view)
+        if storage.is_permuted or self._starts_inside(param):
             return view.element(self._indices).text
         # C does not let a pointer leave its array, even if nothing is accessed there.
         offset = self._indices.wrapping_offset(view.origin, storage.pitches)
         return code.call("LW_AT", storage.type.ctype(), storage.data, offset).text
+
+    def _hook_window(self, view: View) -> str:
+        storage = view.storage
+        indices = [self._indices.narrow(index).text for index in view.origin]
+        strides = [view.whole(storage).stride(dim).times().text for dim in range(len(indices))]
+        details = (BufferType(view), storage.name, indices, strides, self._call.span)
+        return hook_text(storage.mem.window, *details)
 
     def _starts_inside(self, param: ir.Param) -> bool:
         """The cheap tests come first, since a kernel may pass thousands of windows."""
@@ -137,3 +173,46 @@ class CallPrinter:
                 at=self._call,
                 hint="give each index, or the extents after it, a large enough literal factor",
             )
+
+    def _check_layout(self, param: ir.Param) -> None:
+        """The proofs took the buffer to be row-major, so the callee must not rely on that."""
+        view, callee = self._views[param], self._call.callee
+        storage = view.storage
+        dense = dense_pitches(storage.shape, self._indices)
+        if not param.is_window and (storage.is_permuted or storage.pitches != dense):
+            raise MemGenError(
+                f"`{callee.name}` needs a dense tensor for `{param.name}`, "
+                f"but {storage.mem.name()} lays `{storage.name}` out otherwise",
+                at=self._call,
+                hint="make the parameter a window, or `inline` the call",
+            )
+        for e in subexprs(callee.preds):
+            if isinstance(e, ir.Stride) and e.name is param.name:
+                if (pitch := view.pitches[e.dim]) != dense[view.axes[e.dim]]:
+                    raise MemGenError(
+                        f"`{callee.name}` asserts something of `stride({param.name}, {e.dim})`, "
+                        f"which {storage.mem.name()} changes to {pitch.scale}",
+                        at=self._call,
+                    )
+
+    def _check_one_run(self, param: ir.Param) -> None:
+        """A template that has only the origin takes the other elements to follow it."""
+        view = self._views[param]
+        storage, layout = view.storage, view.storage.layout
+        assert layout
+        *rows, count = (extent.value for extent in view.extents if extent)
+        if count and all(n == 1 for n in rows) and (count == 1 or view.pitches[-1].scale == 1):
+            proved = traits_of(self._call.callee).alignment.get(param.name.name, 0)
+            steps = (
+                i.divisor * pitch for i, pitch in zip(view.origin, layout.pitches, strict=True)
+            )
+            if count * param.type.bits <= 8 * proved or (
+                layout.run % count == 0 and not any(step % count for step in steps)
+            ):
+                return
+        raise MemGenError(
+            f"`{self._call.callee.name}` needs the elements of `{param.name}` in order, "
+            f"but {storage.mem.name()} keeps only aligned runs of {layout.run} together",
+            at=self._call,
+            hint="use a memory that is plain or padded",
+        )

@@ -9,6 +9,7 @@ from ..ir import nodes as ir
 from ..ir.base import Sym, cached_on_node
 from ..ir.config import Config
 from ..ir.errors import ArgumentValueError, ConfigError, MemGenError, TypeCheckError
+from ..ir.gpu import Space
 from ..ir.memory import DRAM, Memory, StaticMemory
 from ..ir.traverse import is_buffer, operands, subexprs, walk
 
@@ -59,7 +60,9 @@ def _buffer_arguments(proc: ir.Proc) -> Iterator[tuple[ir.Call, ir.Param, ir.Exp
 def check_argument_memories(proc: ir.Proc) -> None:
     for call, param, arg in _buffer_arguments(proc):
         mem = _memories(proc)[arg.name] if isinstance(arg, ir.Read | ir.Window) else DRAM
-        if not issubclass(mem, param.mem):
+        # Within a kernel, ordinary memory is registers. Elsewhere, the proofs refuse the call.
+        is_register = mem is DRAM and param.mem.space is Space.Registers
+        if not (issubclass(mem, param.mem) or is_register):
             raise TypeCheckError(
                 f"`{call.callee.name}` needs `{param.name}` in {param.mem.name()}, "
                 f"but is given a buffer in {mem.name()}",

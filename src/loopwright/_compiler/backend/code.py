@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 INDENT = "    "
@@ -87,6 +87,14 @@ def without_comments(text: str) -> str:
 
 def identifiers(text: str) -> set[str]:
     return set(_IDENTIFIER.findall(without_comments(text)))
+
+
+def respelt(text: str, spellings: Mapping[str, str]) -> str:
+    """`text` with some identifiers changed, outside its comments and string literals."""
+    if not spellings:
+        return text
+    words = re.compile(rf"{_NOT_CODE.pattern}|\b(?:{'|'.join(spellings)})\b", re.DOTALL)
+    return words.sub(lambda found: spellings.get(found[0], found[0]), text)
 
 
 def comment(lines: Iterable[str]) -> list[str]:

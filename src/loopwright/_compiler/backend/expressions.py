@@ -75,7 +75,7 @@ class ExprPrinter:
                 is_min = e.function is Function.Min
                 return self.indices.extremum(self.index(a), self.index(b), is_min)
             case ir.Stride():
-                pitch = self.views[e.name].pitches[e.dim]
+                pitch = self.views[e.name].stride(e.dim)
                 return (
                     Index.of(pitch.times(), INT64) if pitch.factors else Index.literal(pitch.scale)
                 )

@@ -11,6 +11,7 @@ from ..analysis.effects import written_params
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.errors import LoopwrightError, MemGenError
+from ..ir.gpu import Space
 from ..ir.memory import StaticMemory, overrides
 from ..ir.spelling import BINARY, REDUCERS
 from ..ir.traverse import is_buffer, subexprs
@@ -20,12 +21,13 @@ from .calls import CallPrinter
 from .code import INDENT, Code
 from .expressions import ExprPrinter, is_index, reads_state
 from .facts import Facts
+from .gpu_lowering import Program
 from .indices import WIDE, Atom, Index, Pitch
 from .lifetimes import Allocator, last_uses
 from .listing import Listing
 from .ranges import INDEX, INT64, INT64_MAX, SIZE, WIDE_MAX, Range
 from .unit import CONTEXT, CParam, Unit, hook_text
-from .views import Access, Storage, View, asserted_strides, dense_pitches
+from .views import Access, Storage, View, asserted_strides, dense_pitches, layout_of
 
 # An argument that may be larger than this, whatever the sizes, comes from data.
 _BEYOND_ANY_SIZE = 2**40
@@ -40,6 +42,8 @@ class Function(NamedTuple):
     uses_context: bool
     size_limit: int
     callees: list[Function]
+    kernel_head: str = ""  # what stands before the name of a GPU's kernel
+    program: Program | None = None  # of the host function that launches kernels
 
 
 @dataclass(slots=True)
@@ -68,13 +72,14 @@ class FunctionPrinter:
         self._parallel: list[_ParallelLoop] = []
         self._parallel_count = 0
         self._can_fail = False
+        self._out_of_memory = "1"
         self._callees: list[Function] = []
 
     def print(self, name: str, unbounded: frozenset[Sym]) -> Function:
         """`unbounded` are the parameters that may be any int64, whatever the size limit."""
         params = self._params(unbounded)
         unused = self._out.add()
-        self._block(self._proc.body)
+        self._body()
         unused += [f"(void){p.name};" for p in params if not self._out.mentions(p.name)]
         return Function(
             self._proc,
@@ -87,10 +92,22 @@ class FunctionPrinter:
             self._callees,
         )
 
+    def _body(self) -> None:
+        self._block(self._proc.body)
+
     def _params(self, unbounded: frozenset[Sym]) -> list[CParam]:
-        proc, exprs = self._proc, self._exprs
-        names = self._names.declare_all(param.name.name for param in proc.params)
-        for param, name in zip(proc.params, names, strict=True):
+        proc = self._proc
+        params = self._declare(proc.params, unbounded)
+        # A caller has to evaluate the shapes and the assertions, as they are written.
+        for e in subexprs([*proc.preds, *(extent for p in proc.params for extent in p.shape)]):
+            if e.type.is_indexable() and not reads_state(e):
+                self._indices.atom(self._exprs.index(e))
+        return params
+
+    def _declare(self, params: Sequence[ir.Param], unbounded: frozenset[Sym]) -> list[CParam]:
+        exprs = self._exprs
+        names = self._names.declare_all(param.name.name for param in params)
+        for param, name in zip(params, names, strict=True):
             if is_index(param.type):
                 within = {ir.ScalarType.Size: SIZE, ir.ScalarType.Stride: INT64}.get(
                     param.type, INDEX
@@ -100,17 +117,13 @@ class FunctionPrinter:
                 exprs.integers[param.name] = Index.of(Code(name), within)
             elif not is_buffer(param):
                 exprs.flags[param.name] = Code(name)
-        for param, name in zip(proc.params, names, strict=True):
+        for param, name in zip(params, names, strict=True):
             if is_buffer(param):
                 exprs.views[param.name] = View.whole(self._param_storage(param, name))
-        # A caller has to evaluate the shapes and the assertions, as they are written.
-        for e in subexprs([*proc.preds, *(extent for p in proc.params for extent in p.shape)]):
-            if e.type.is_indexable() and not reads_state(e):
-                self._indices.atom(exprs.index(e))
-        written = written_params(proc)
+        written = written_params(self._proc)
         return [
             CParam(self._unit.param_type(param, param.name in written), name)
-            for param, name in zip(proc.params, names, strict=True)
+            for param, name in zip(params, names, strict=True)
         ]
 
     def _param_storage(self, param: ir.Param, name: str) -> Storage:
@@ -271,7 +284,7 @@ class FunctionPrinter:
         self._out.add(INDENT + "}", f"{INDENT}lw_next{loop.number}:;", "}")
         self._fail_if(flag)
 
-    def _fail_if(self, cond: str, failed: frozenset[Sym] = frozenset()) -> None:
+    def _fail_if(self, cond: str, failed: frozenset[Sym] = frozenset(), status: str = "") -> None:
         self._out.add(f"if ({cond}) {{")
         if self._parallel:
             loop = self._parallel[-1]
@@ -280,7 +293,7 @@ class FunctionPrinter:
             leave = [f"lw_failed{loop.number} = 1;", f"goto lw_next{loop.number};"]
         else:
             self._can_fail = True
-            keep, leave = failed, ["return 1;"]
+            keep, leave = failed, [f"return {status or self._out_of_memory};"]
         self._allocator.free_on_exit(keep)
         self._out.add(*(INDENT + line for line in leave), "}")
 
@@ -294,11 +307,21 @@ class FunctionPrinter:
                 # Too large to allocate either way.
                 extent = self._indices.extremum(extent, Index.literal(INT64_MAX), is_min=True)
             shape.append(extent)
-        pitches = dense_pitches(shape, self._indices)
-        self._exprs.views[s.name] = View.whole(Storage(name, s.type, s.mem, tuple(shape), pitches))
-        extents = [self._indices.narrow(extent).text for extent in shape]
+        if layout := layout_of(s, [extent.value for extent in shape]):
+            pitches, extents = tuple(map(Pitch, layout.pitches)), [str(layout.size)]
+        else:
+            pitches = dense_pitches(shape, self._indices)
+            extents = [self._indices.narrow(extent).text for extent in shape]
+        is_pointer = not shape and s.mem.space is Space.Global
+        self._exprs.views[s.name] = View.whole(
+            Storage(name, s.type, s.mem, tuple(shape), pitches, False, is_pointer, layout)
+        )
         if failed := self._allocator.allocate(s, name, extents):
-            self._fail_if(failed, frozenset({s.name}))
+            self._fail_if(failed, frozenset({s.name}), self._alloc_status(s))
+
+    def _alloc_status(self, s: ir.Alloc) -> str:
+        """What the function returns if this allocation fails."""
+        return self._out_of_memory
 
     def _window(self, s: ir.WindowStmt) -> None:
         view = self._exprs.view(s.window)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..ir.nodes import ScalarType
 from .code import INDENT, identifiers
+from .dialect import Dialect
 
 _MACROS = {
     "lw_int128": "__extension__ typedef __int128 lw_int128;",
@@ -117,10 +118,13 @@ def _definitions(qualifiers: str) -> dict[str, str]:
     return found
 
 
-def helpers_for(mentioned: set[str], qualifiers: str) -> list[str]:
+def helpers_for(mentioned: set[str], dialect: Dialect) -> list[str]:
     """The definitions of the helpers among the names `mentioned`, and of what they use."""
+    ours = _definitions(dialect.helper_qualifiers)
+    # What a dialect adds comes first, for its versions of our helpers to use.
+    added = {name: text for name, text in dialect.helpers.items() if name not in ours}
     wanted, chosen = set(mentioned), []
-    for name, text in reversed(_definitions(qualifiers).items()):
+    for name, text in reversed({**added, **ours, **dialect.helpers}.items()):
         if name in wanted:
             wanted |= identifiers(text)
             chosen.append(text)

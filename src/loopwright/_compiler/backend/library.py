@@ -7,15 +7,18 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..analysis.gpu.structure import flattened, is_gpu
 from ..analysis.precision import resolve_precisions
 from ..ir.base import Sym
-from ..ir.errors import ArgumentValueError
+from ..ir.errors import ArgumentValueError, BuildError
 from ..ir.nodes import Proc
 from ..ir.traverse import callees
 from .checks import check_config_names, check_exports, check_proc
-from .dialect import Dialect
+from .dialect import Dialect, GpuDialect, gpu_dialect
 from .files import Files, alignments, size_limit
 from .function import Function, FunctionPrinter
+from .gpu_functions import KernelPrinter, LauncherPrinter
+from .gpu_lowering import Program, lower
 from .unit import Unit
 
 # Memories keep their allocators' state in their classes.
@@ -31,8 +34,10 @@ class Entry:
     param_types: tuple[str, ...]
     # No index overflows while every size and index argument is at most this in magnitude.
     size_limit: int
-    # In bytes, for the parameters whose memory demands more than their elements do.
+    # In bytes, for the parameters that need more than their elements do.
     alignments: Mapping[Sym, int]
+    # A launcher of GPU kernels instead takes its dialect's last parameters, and returns its status.
+    is_launcher: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,23 +50,34 @@ class Library:
     entries: Mapping[Proc, Entry]
 
 
-def emit_library(procs: Sequence[Proc], header_name: str, *, exo_abi: bool = False) -> Library:
+def needs_gpu(proc: Proc) -> bool:
+    return is_gpu(proc) or any(p.instr and p.instr.traits for p in _reached([proc]))
+
+
+def emit_library(
+    procs: Sequence[Proc], header_name: str, *, exo_abi: bool = False, gpu: GpuDialect | None = None
+) -> Library:
     """C for `procs` and all that they call. The source includes its header as `header_name`."""
     _check_header_name(header_name)
     check_exports(procs)
+    if gpu and exo_abi:
+        raise ArgumentValueError("Exo's ABI has no place for a GPU's stream and its errors")
     resolved = {proc: resolve_precisions(proc) for proc in procs}
+    programs = {given: _program(proc, gpu) for given, proc in resolved.items() if needs_gpu(proc)}
+    resolved |= {given: program.host for given, program in programs.items()}
+    lowered = {p for program in programs.values() for p in (program.host, *program.kernels)}
     exported = list(resolved.values())
     reached = _reached(exported)
     for proc in reached:
-        if not proc.instr:
+        if not proc.instr and proc not in lowered:
             check_proc(proc)
 
     with _EMITTING:
-        unit = Unit(exported, reached, Dialect(), exo_abi)
+        unit = Unit(exported, reached, gpu or Dialect(), exo_abi)
         check_config_names(unit.configs)
         for mem in unit.memories:
             mem.reset_allocations()
-        functions = _Functions(unit, exported)
+        functions = _Functions(unit, exported, list(programs.values()))
         exports = {unit.names[proc]: functions.get(proc, frozenset()) for proc in exported}
 
     files = Files(unit, exports, header_name)
@@ -70,6 +86,18 @@ def emit_library(procs: Sequence[Proc], header_name: str, *, exo_abi: bool = Fal
         for given, proc in resolved.items()
     }
     return Library(files.source(), files.header(), unit.features, unit.uses_openmp, entries)
+
+
+def _program(proc: Proc, gpu: GpuDialect | None) -> Program:
+    if not gpu:
+        targets = " or ".join(f'`target="{name}"`' for name in gpu_dialect(None).targets)
+        raise BuildError(
+            f"`{proc.name}` is for a GPU, so it cannot be built as plain C",
+            at=proc.span,
+            hint=f"build it with {targets}",
+        )
+    check_proc(flattened(proc))
+    return lower(proc)
 
 
 def _check_header_name(name: str) -> None:
@@ -92,14 +120,14 @@ def _reached(procs: Sequence[Proc]) -> list[Proc]:
 class _Functions:
     """Prints each proc when it is first needed, and again for arguments that come from data."""
 
-    def __init__(self, unit: Unit, exported: Sequence[Proc]) -> None:
-        self._unit, self._exported = unit, frozenset(exported)
+    def __init__(self, unit: Unit, exported: Sequence[Proc], programs: Sequence[Program]) -> None:
+        self._unit, self._exported, self._programs = unit, frozenset(exported), programs
         self._printed: dict[tuple[Proc, frozenset[Sym]], Function] = {}
 
     def get(self, proc: Proc, unbounded: frozenset[Sym]) -> Function:
         if (proc, unbounded) not in self._printed:
             name = self._unit.names[proc]
-            function = FunctionPrinter(self._unit, proc, self.get).print(name, unbounded)
+            function = self._printer(proc).print(name, unbounded)
             if unbounded:
                 function = function._replace(name=f"lw_wide{len(self._printed)}_{name}")
             elif proc in self._exported and (self._unit.exo_abi or function.uses_context):
@@ -108,11 +136,22 @@ class _Functions:
             self._printed[proc, unbounded] = function
         return self._printed[proc, unbounded]
 
+    def _printer(self, proc: Proc) -> FunctionPrinter:
+        unit = self._unit
+        for program in self._programs:
+            assert isinstance(unit.dialect, GpuDialect)
+            if proc is program.host:
+                return LauncherPrinter(unit, unit.dialect, program, self.get)
+            if proc in program.kernels:
+                return KernelPrinter(unit, unit.dialect, program.kernels[proc], self.get)
+        return FunctionPrinter(unit, proc, self.get)
+
 
 def _entry(name: str, function: Function, files: Files) -> Entry:
     return Entry(
         name,
         tuple(files.public_type(param.type) for param in function.params),
         size_limit(function),
-        {param.name: alignment for param, alignment in alignments(function.proc).items()},
+        {param.name: alignment for param, alignment in alignments(function).items()},
+        function.program is not None,
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from ..ir import nodes as ir
 from ..ir.base import Sym
+from ..ir.gpu import Space
 from ..ir.memory import is_heap_allocation, overrides, zero_initializer
 from ..ir.traverse import stmt_syms
 from .code import INDENT
@@ -74,7 +75,7 @@ class Allocator:
 
     def allocate(self, s: ir.Alloc, name: str, shape: list[str]) -> str:
         """Declare a buffer, and return the condition under which that failed, if it can."""
-        if shape or overrides(s.mem, "alloc"):
+        if s.mem.space is Space.Host and (shape or overrides(s.mem, "alloc")):
             self._unit.false_alarms.update(_ABOUT_ARRAYS)
         if text := self._on_stack(s, name, shape):
             failed, needs_free = "", False
@@ -98,7 +99,7 @@ class Allocator:
             return None
         self._stack_bytes += size
         is_aligned = size >= _CACHE_LINE or s.mem.alignment > 1
-        prefix = f"{self._unit.dialect.aligned(max(_CACHE_LINE, s.mem.alignment))} " * is_aligned
+        prefix = f"_Alignas({max(_CACHE_LINE, s.mem.alignment)}) " * is_aligned
         initial = f" = {{{zero_initializer(ctype)}}}" if s.type.is_bool() else ""
         return f"{prefix}{ctype} {name}[{count}]{initial};"
 

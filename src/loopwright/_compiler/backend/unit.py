@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from .names import Names
 from .templates import called_names, file_scope_names, template_text
 
 CONTEXT = "ctxt"
+_FUNCTION_DEFINITION = re.compile(
+    r"(?m)^(?=(__attribute__\(\(.*?\)\) )?\w[\w *]*\([^(){};]*\)\s*\{)"
+)
 
 
 class WindowStruct(NamedTuple):
@@ -28,9 +32,10 @@ class WindowStruct(NamedTuple):
 class CParam(NamedTuple):
     type: str
     name: str
+    is_restrict: bool = True  # if it is a pointer
 
     def declaration(self, restrict: str) -> str:
-        gap = f"{restrict} " if self.type.endswith("*") else " "
+        gap = f"{restrict} " * self.is_restrict if self.type.endswith("*") else " "
         return f"{self.type}{gap}{self.name}"
 
 
@@ -86,6 +91,7 @@ class Unit:
         )
         self.globals = self._globals(instrs)
         self._global_names = {name for text in self.globals for name in file_scope_names(text)}
+        self._global_names |= dialect.reserved
 
         called = {name for p in self.plain for t in self._texts(p) for name in called_names(t)}
         names = Names(self._global_names | called, is_global=True)
@@ -105,7 +111,10 @@ class Unit:
         texts = [hook_text(mem.global_) for mem in self.memories]
         texts += [proc.instr.c_global for proc in instrs if proc.instr]
         uses = ((e.extern, extern_type(e.type).ctype()) for p in self.plain for e in externs_of(p))
-        texts += [hook_text(extern.globl, ctype) for extern, ctype in dict.fromkeys(uses)]
+        texts += [
+            _FUNCTION_DEFINITION.sub(self.dialect.extern_qualifiers, hook_text(extern.globl, ctype))
+            for extern, ctype in dict.fromkeys(uses)
+        ]
         return list(dict.fromkeys(text.strip() for text in texts if text.strip()))
 
     def _texts(self, proc: ir.Proc) -> Iterator[str]:

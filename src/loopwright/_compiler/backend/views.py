@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from ..ir import nodes as ir
 from ..ir.base import Sym, cached_on_node
+from ..ir.errors import MemGenError
+from ..ir.layout import Layout
 from ..ir.make import literal
 from ..ir.memory import Memory
 from ..ir.traverse import operands, subexprs
-from .code import Code, unary
+from .code import Code, binary, foreign, unary
 from .indices import Index, IndexPrinter, Pitch
 
 
@@ -25,10 +27,15 @@ class Storage(NamedTuple):
     pitches: tuple[Pitch, ...] = ()
     is_window: bool = False  # it is a struct of `data` and `strides`
     is_pointer: bool = False  # it is a scalar that was passed by reference
+    layout: Layout | None = None
 
     @property
     def data(self) -> str:
         return f"{self.name}.data" if self.is_window else self.name
+
+    @property
+    def is_permuted(self) -> bool:
+        return bool(self.layout and self.layout.permute)
 
 
 class View(NamedTuple):
@@ -50,6 +57,15 @@ class View(NamedTuple):
     def pitches(self) -> list[Pitch]:
         return [self.storage.pitches[axis] for axis in self.axes]
 
+    def stride(self, dim: int) -> Pitch:
+        if self.storage.is_permuted:
+            raise MemGenError(
+                f"`{self.storage.name}` has no strides, since {self.storage.mem.name()} permutes "
+                "its elements",
+                hint="use a memory that is plain or padded",
+            )
+        return self.pitches[dim]
+
     def part(self, subscripts: Sequence[tuple[Index, Index | None]]) -> View:
         """Given where it starts, and its extent or None, in each leading dimension."""
         origin, extents = list(self.origin), list(self.extents)
@@ -63,7 +79,59 @@ class View(NamedTuple):
         storage = self.storage
         if not storage.shape:
             return unary("*", Code(storage.name)) if storage.is_pointer else Code(storage.name)
-        return Code(f"{storage.data}[{printer.offset(self.origin, storage.pitches)}]")
+        return Code(f"{storage.data}[{self._offset(printer)}]")
+
+    def _offset(self, printer: IndexPrinter) -> Code:
+        layout = self.storage.layout
+        if not (layout and layout.permute):
+            return printer.offset(self.origin, self.storage.pitches)
+        whole = Index.literal(0)
+        for index, pitch in zip(self.origin, layout.pitches, strict=True):
+            whole += index * pitch
+        outer = _multiples(whole, layout.period)
+        permuted = foreign(layout.permute(printer.narrow(whole - outer).text))
+        return permuted if outer.value == 0 else binary("+", printer.narrow(outer), permuted)
+
+
+def _multiples(index: Index, period: int | None) -> Index:
+    """A part of `index` that is a multiple of `period`. Neither it nor the rest is negative."""
+    if period:
+        terms = {atom: factor for atom, factor in index.terms.items() if factor % period == 0}
+        part = Index(terms, index.const - index.const % period)
+        if part.range.least >= 0 and (index - part).range.least >= 0:
+            return part
+    return Index.literal(0)
+
+
+def layout_of(alloc: ir.Alloc, shape: Sequence[int | None]) -> Layout | None:
+    extents = [extent for extent in shape if extent is not None]
+    if not shape or len(extents) < len(shape):
+        return None
+    try:
+        layout = alloc.mem.layout(extents, alloc.type.bits)
+    except MemGenError as error:
+        error.locate(alloc)
+        raise
+    if layout is None:
+        return None
+    if not isinstance(layout, Layout) or not _keeps_apart(layout, extents):
+        raise MemGenError(
+            f"`{alloc.mem.name()}.layout` must give each element of `{alloc.name}` its own place",
+            at=alloc,
+            hint="return a `Layout` with a pitch for each dimension, and a size that holds them",
+        )
+    return layout
+
+
+def _keeps_apart(layout: Layout, shape: Sequence[int]) -> bool:
+    if len(layout.pitches) != len(shape):
+        return False
+    span = 1
+    for pitch, extent in sorted(zip(layout.pitches, shape, strict=True)):
+        if extent > 1 and pitch < span:
+            return False
+        span += pitch * (extent - 1)
+    return span <= layout.size
 
 
 class BufferType(NamedTuple):

@@ -69,7 +69,10 @@ class Memory:
 
     @classmethod
     def layout(cls, shape: Sequence[int], bits: int) -> Layout | None:
-        """Where the elements of an allocation of literal shape lie, if not in row-major order."""
+        """Where the elements of an allocation of literal shape lie, if not in row-major order.
+
+        `alloc` and `free` are then given the layout's size as the only extent.
+        """
         return None
 
     @classmethod
@@ -89,7 +92,10 @@ class Memory:
 
     @classmethod
     def reset_allocations(cls) -> None:
-        """Forget any state that `alloc` keeps in Python. Called before each emission."""
+        """Forget any state that `alloc` keeps in Python. Called before each emission.
+
+        For a GPU's shared memory, it is called before each kernel.
+        """
 
     @classmethod
     def free(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:

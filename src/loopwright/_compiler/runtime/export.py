@@ -7,18 +7,14 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..backend.library import emit_library
+from ..backend.dialect import Dialect, GpuDialect, gpu_dialect
+from ..backend.library import Library, emit_library, needs_gpu
 from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
 from ..ir.history import ProcHandle
+from ..ir.nodes import Proc
 
 
-def compile_procs_to_strings(
-    proc_list: Iterable[ProcHandle], h_file_name: str, *, exo_abi: bool = False
-) -> tuple[str, str]:
-    """The text of a C file for the procs, and of its header, which it includes by this name.
-
-    With `exo_abi`, each function is `void`, takes a context pointer first, and aborts on failure.
-    """
+def _roots(proc_list: Iterable[ProcHandle]) -> list[Proc]:
     if not isinstance(proc_list, Iterable) or isinstance(proc_list, str):
         raise ArgumentTypeError(
             f"expected a list of procs, not {type(proc_list).__name__}", hint="write `[p]`"
@@ -27,8 +23,45 @@ def compile_procs_to_strings(
     for proc in procs:
         if not isinstance(proc, ProcHandle):
             raise ArgumentTypeError(f"expected a proc, not {type(proc).__name__}")
-    header_name = _path_text(h_file_name, "the header's name")
-    library = emit_library([proc._root for proc in procs], header_name, exo_abi=exo_abi)
+    return [proc._root for proc in procs]
+
+
+def _gpu_for(procs: Iterable[Proc], arch: str | None) -> GpuDialect | None:
+    return gpu_dialect(arch) if arch is not None or any(map(needs_gpu, procs)) else None
+
+
+def source_suffix(proc_list: Iterable[ProcHandle], arch: str | None = None) -> str:
+    return (_gpu_for(_roots(proc_list), arch) or Dialect).suffix
+
+
+def emit(
+    proc_list: Iterable[ProcHandle],
+    h_file_name: str,
+    *,
+    exo_abi: bool = False,
+    arch: str | None = None,
+) -> Library:
+    """As `compile_procs_to_strings`, with what a target needs to call the code.
+
+    The keys of the result's `entries` are each proc's `node()`.
+    """
+    procs, header_name = _roots(proc_list), _path_text(h_file_name, "the header's name")
+    return emit_library(procs, header_name, exo_abi=exo_abi, gpu=_gpu_for(procs, arch))
+
+
+def compile_procs_to_strings(
+    proc_list: Iterable[ProcHandle],
+    h_file_name: str,
+    *,
+    exo_abi: bool = False,
+    arch: str | None = None,
+) -> tuple[str, str]:
+    """The text of a C file for the procs, and of its header, which it includes by this name.
+
+    With `exo_abi`, each function is `void`, takes a context pointer first, and aborts on failure.
+    If a proc is for a GPU, or an `arch` such as "sm_90" is given, the file is in its language.
+    """
+    library = emit(proc_list, h_file_name, exo_abi=exo_abi, arch=arch)
     return library.source, library.header
 
 
@@ -39,6 +72,7 @@ def compile_procs(
     h_file: str,
     *,
     exo_abi: bool = False,
+    arch: str | None = None,
 ) -> None:
     """Write the procs to `c_file` and `h_file` in `basedir`. A failure leaves no partial file."""
     directory = Path(_path_text(basedir, "the directory"))
@@ -47,7 +81,7 @@ def compile_procs(
     if c_path == h_path:
         raise ArgumentValueError(f"the C file and the header are both named {c_path}")
     include = Path(os.path.relpath(h_path, c_path.parent)).as_posix()
-    source, header = compile_procs_to_strings(proc_list, include, exo_abi=exo_abi)
+    source, header = compile_procs_to_strings(proc_list, include, exo_abi=exo_abi, arch=arch)
     _write_together({h_path: header, c_path: source})
 
 
