@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,7 +26,22 @@ def _build_c(p: ProcHandle) -> Kernel:
     return build_for_host(p._root)
 
 
-_targets = {"c": Target(_build_c, lambda p: True, 0)}
+def _shipped(module: str, name: str) -> Callable[[Any], Any]:
+    """A function of a platform that comes with loopwright, which is imported on first use."""
+    return lambda p: getattr(importlib.import_module(f"loopwright.platforms.{module}"), name)(p)
+
+
+def _can_run_cuda(p: ProcHandle) -> bool:
+    from ..analysis.gpu.structure import is_gpu
+
+    return is_gpu(p._root) and _shipped("cuda.run", "can_run")(p)
+
+
+_targets = {
+    "c": Target(_build_c, lambda p: True, 0),
+    "cuda": Target(_shipped("cuda.run", "build"), _can_run_cuda, 1),
+    "cuda-emulator": Target(_shipped("cuda.emulator", "build"), None, 0),
+}
 
 
 def register_target(

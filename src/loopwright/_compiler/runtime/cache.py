@@ -19,10 +19,12 @@ from pathlib import Path
 
 from ..ir.errors import BuildError
 from .host import cpu_identity
-from .toolchain import Compiler
+from .toolchain import Compiler, Recipe
 
 
-def compiled(name: str, files: Mapping[str, str], compiler: Compiler, flags: Sequence[str]) -> Path:
+def compiled(
+    name: str, files: Mapping[str, str], compiler: Compiler | Recipe, flags: Sequence[str]
+) -> Path:
     """The library made from the first of `files`, which all lie beside it."""
     label = re.sub(r"[^A-Za-z0-9]", "_", name[:40])
     key = f"{label}-{_digest(repr((files, compiler, flags, cpu_identity())).encode())}"
@@ -74,7 +76,7 @@ def _intact_library(entry: Path, contents: Mapping[str, bytes]) -> Path | None:
 
 
 def _compile(
-    entry: Path, contents: Mapping[str, bytes], compiler: Compiler, flags: Sequence[str]
+    entry: Path, contents: Mapping[str, bytes], compiler: Compiler | Recipe, flags: Sequence[str]
 ) -> Path:
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".building-", dir=entry.parent) as directory:

@@ -47,9 +47,7 @@ class Compiler(NamedTuple):
         command = [*self.command, str(source), *_SHARED_LIBRARY, *flags, "-o", str(output)]
         result = _run(command)
         if result.returncode or not output.is_file():
-            lines = result.stdout.replace(f"{source.parent}{os.sep}", "").splitlines()
-            status = f"exit status {result.returncode}"
-            raise CompileFailure("\n".join(lines[:_MAX_DIAGNOSTIC_LINES]) or status)
+            raise _failure(result, source.parent)
 
     def check_openmp(self) -> None:
         with tempfile.TemporaryDirectory() as directory:
@@ -64,10 +62,47 @@ class Compiler(NamedTuple):
                 ) from None
 
 
-def _run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+class Recipe(NamedTuple):
+    """Stands in for a `Compiler` where a platform has tools of its own."""
+
+    commands: tuple[tuple[str, ...], ...]
+    versions: tuple[str, ...]
+
+    def link(self, source: Path, flags: Sequence[str], output: Path) -> None:
+        for command in self.commands:
+            result = _run(command, source.parent)
+            if result.returncode:
+                raise _failure(result, source.parent)
+        if not output.is_file():
+            raise CompileFailure(f"it made no {output.name}")
+
+
+def recipe(commands: Sequence[Sequence[str]]) -> Recipe:
+    located, versions = [], []
+    for name, *options in commands:
+        if not (path := shutil.which(name)):
+            raise BuildError(f"`{name}` was not found")
+        located.append((os.path.abspath(path), *options))
+        versions.append(_version(located[-1][0], os.stat(path).st_mtime_ns))
+    return Recipe(tuple(located), tuple(versions))
+
+
+@functools.cache
+def _version(program: str, modified: int) -> str:
+    return f"{_run([program, '--version']).stdout}{modified}"
+
+
+def _failure(result: subprocess.CompletedProcess[str], directory: Path) -> CompileFailure:
+    lines = result.stdout.replace(f"{directory}{os.sep}", "").splitlines()
+    status = f"exit status {result.returncode}"
+    return CompileFailure("\n".join(lines[:_MAX_DIAGNOSTIC_LINES]) or status)
+
+
+def _run(command: Sequence[str], directory: Path | None = None) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             command,
+            cwd=directory,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -1,0 +1,54 @@
+"""Compile procs with nvcc, for the GPU at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from loopwright import BuildError, DeviceError, Procedure
+from loopwright.targets import Kernel, cached_library
+
+from ._call import Caller
+from ._gpu import current_gpu, find_nvcc, words_of
+from ._library import Library
+from ._program import MAIN, SOURCE, make_program
+
+# As on the CPU, only `fma` fuses. Hidden symbols keep one library's names from another's.
+FLAGS = ("-std=c++17", "-O3", "-fmad=false", "-shared", "-Xcompiler=-fPIC,-fvisibility=hidden")
+
+
+def build(p: Procedure) -> Kernel:
+    """What `loopwright.build(p, "cuda")` calls."""
+    return build_all([p])[0]
+
+
+def build_all(procs: Sequence[Procedure]) -> list[Kernel]:
+    gpu = current_gpu()
+    arch, nvcc = gpu.architecture(), find_nvcc()
+    try:
+        program = make_program(procs, arch)
+    except DeviceError as error:
+        error.add_note(f"The GPU is {gpu.name} (sm_{gpu.capability}).")
+        raise
+    flags = [*FLAGS, f"-arch=sm_{gpu.capability}", *words_of("LOOPWRIGHT_NVCC_FLAGS")]
+    path = cached_library(program.name, program.files, [[*nvcc, MAIN, *flags, "-o", "library.so"]])
+    library, source = Library(path), program.files[SOURCE]
+    return [
+        Kernel(
+            Caller(library, launcher),
+            name=launcher.proc.name(),
+            source=source,
+            source_path=path.with_name(SOURCE),
+        )
+        for launcher in program.launchers
+    ]
+
+
+def can_run(p: Procedure) -> bool:
+    """Are there nvcc, and a GPU that has what `p` needs?"""
+    try:
+        arch = current_gpu().architecture()
+        find_nvcc()
+        make_program([p], arch)
+    except (BuildError, DeviceError):
+        return False
+    return True
