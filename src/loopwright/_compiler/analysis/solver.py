@@ -13,13 +13,13 @@ from .terms import (
     Floor,
     ForAll,
     Formula,
-    Junction,
     Lin,
     Opaque,
     Substitution,
     Test,
     all_of,
     atoms,
+    conjuncts,
     definition,
 )
 
@@ -56,8 +56,13 @@ def find_model(
 
     `exactly`, if given, is the real query, which implies `formulas` but is slower to decide.
     """
-    if refutes(formulas):
-        return None
+    return None if refutes(formulas) else ask_solver(formulas, exactly)
+
+
+def ask_solver(
+    formulas: Sequence[Formula], exactly: Sequence[Formula | ForAll] | None
+) -> Model | None:
+    """`find_model`, for a query that elimination is not worth trying on."""
     from . import smt
 
     if exactly is not None and smt.solve(formulas, small=False) is None:
@@ -71,7 +76,7 @@ def _guess(f: Formula) -> bool:
     found = list(atoms(f))
     if any(isinstance(atom, Opaque) and atom.args for atom in found):
         return False
-    conditions = [part for g in (f, *map(definition, found)) for part in _conjuncts(g)]
+    conditions = [part for g in (f, *map(definition, found)) for part in conjuncts(g)]
     unit = math.lcm(*(atom.divisor for atom in found if isinstance(atom, Floor)))
     values: dict[Atom, int] = {atom: unit for atom in found if isinstance(atom, Sym | Opaque)}
     for _ in range(2 * len(values) + 1):
@@ -86,7 +91,3 @@ def _guess(f: Formula) -> bool:
         atom = max(movable, key=lambda a: isinstance(a, Opaque))
         values[atom] -= model(term) // term.terms[atom]
     return False
-
-
-def _conjuncts(f: Formula) -> Sequence[Formula]:
-    return f.items if isinstance(f, Junction) and f.is_all else (f,)

@@ -243,6 +243,10 @@ def any_of(formulas: Iterable[Formula]) -> Formula:
     return _junction(formulas, False)
 
 
+def conjuncts(f: Formula) -> tuple[Formula, ...]:
+    return f.items if isinstance(f, Junction) and f.is_all else (f,)
+
+
 def negate(f: Formula) -> Formula:
     if isinstance(f, Junction):
         return _junction(map(negate, f.items), not f.is_all)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from .. import terms
 from ..accesses import precedes
 from ..context import Context
 from ..elimination import refutes
-from ..solver import Model, find_model
+from ..solver import Model, ask_solver
 from ..terms import FALSE, TRUE, ForAll, Formula, Lin, Opaque, Substitution
 from .events import Event
 from .structure import group_size, is_bound
@@ -34,6 +36,7 @@ class Ordering:
     def __init__(self, ctx: Context, waits: Sequence[Event], barriers: Sequence[Event]) -> None:
         """The waits and the barriers each come from a run of their own, from `ctx`."""
         self._ctx, self._waits, self._barriers = ctx, waits, barriers
+        self._refutes = functools.cache(refutes)
 
     def _between(self, a: Event, middle: Event, b: Event) -> Formula:
         guards = middle.ctx.facts[len(self._ctx.facts) :]
@@ -67,20 +70,32 @@ class Ordering:
 
         Without `across_threads`, ask only whether an asynchronous `a` may still be in flight.
         """
-        if refutes(facts):
-            return None
         orders = [order for order in self._orders(a, b, across_threads) if order.holds is not FALSE]
-        guesses: dict[Formula, None] = {}
-        for order in reversed(orders):
-            for values in _witnesses(order.events, a, b):
-                missed = terms.negate(Substitution(values).formula(order.holds))
-                if missed is not TRUE and missed not in guesses:
-                    if refutes([missed, *facts]):
-                        return None
-                    guesses[missed] = None
-        exact = list(filter(None, map(_never, orders)))
+        guesses = dict.fromkeys(
+            terms.negate(Substitution(values).formula(order.holds))
+            for order in reversed(orders)
+            for values in _witnesses(order.events, a, b)
+        )
+        guesses.pop(TRUE, None)
+        # A block's barrier orders all elements and all threads alike, so most proofs need only the
+        # facts about the loops that the whole block runs, and many pairs share one.
+        shared = {param.name for param in self._ctx.proc.params}
+        for side in (a, b):
+            outer = itertools.takewhile(lambda now: not is_bound(now.loop), side.event.ctx.loops)
+            shared.update(now.variable for now in outer)
+        uniform = tuple(f for f in terms.conjuncts(terms.all_of(facts)) if _is_about(f, shared))
+        general = [missed for missed in guesses if _is_about(missed, shared)]
+        if any(self._refutes((missed, *uniform)) for missed in general) or refutes(facts):
+            return None
+        if any(refutes([missed, *facts]) for missed in guesses if missed not in general):
+            return None
         query = [*guesses, *facts]
-        return find_model(query, exactly=[*query, *exact] if exact else None)
+        exact = list(filter(None, map(_never, orders)))
+        return ask_solver(query, exactly=[*query, *exact] if exact else None)
+
+
+def _is_about(f: Formula, variables: set[Sym]) -> bool:
+    return all(atom in variables for atom in terms.atoms(f) if isinstance(atom, Sym))
 
 
 def _newest_kept(wait: Event) -> Lin:

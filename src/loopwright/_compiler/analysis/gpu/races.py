@@ -126,7 +126,7 @@ def _within_block(placement: Placement, ctx: Context, launch: Launch) -> Iterato
 
 
 def _is_carried(case: Formula) -> bool:
-    tests = case.items if isinstance(case, Junction) else (case,)
+    tests = terms.conjuncts(case)
     return any(isinstance(test, terms.Test) and not test.is_equality for test in tests)
 
 
