@@ -18,6 +18,7 @@ from ._compiler.rewrite.primitives.allocations import (
     reuse_buffer,
     sink_alloc,
 )
+from ._compiler.rewrite.primitives.binding import bind_loop
 from ._compiler.rewrite.primitives.branches import add_unsafe_guard, eliminate_dead_code, specialize
 from ._compiler.rewrite.primitives.calls import call_eqv, inline, inline_window, insert_noop_call
 from ._compiler.rewrite.primitives.configs import bind_config, delete_config, write_config
@@ -37,6 +38,7 @@ from ._compiler.rewrite.primitives.expressions import (
 )
 from ._compiler.rewrite.primitives.extracting import extract_subproc
 from ._compiler.rewrite.primitives.fission import autofission, fission, fuse
+from ._compiler.rewrite.primitives.fma import use_fma
 from ._compiler.rewrite.primitives.nesting import lift_scope, reorder_loops
 from ._compiler.rewrite.primitives.padding import extend_loop, remove_guard
 from ._compiler.rewrite.primitives.properties import (
@@ -76,6 +78,7 @@ __all__ = [
     "autolift_alloc",
     "bind_config",
     "bind_expr",
+    "bind_loop",
     "call_eqv",
     "call_site_mem_aware_replace",
     "commute_expr",
@@ -137,5 +140,6 @@ __all__ = [
     "stage_mem",
     "unroll_buffer",
     "unroll_loop",
+    "use_fma",
     "write_config",
 ]

@@ -95,11 +95,12 @@ def test_refusals():
     refused(LoopwrightError, "", stage_mem, rows, INNER, "n", "t")
 
 
-def test_accum_refuses_other_reductions():
+def test_accum_refuses_mixed_reductions():
     @proc
     def p(x: f32[4], s: f32):
         for i in seq(0, 4):
             s *= x[i]
+            s += x[i]
 
     refused(SchedulingError, "accum", stage_mem, p, p.body(), "s", "t", accum=True)
 

@@ -145,8 +145,7 @@ class Procedure(ProcHandle):
 
     def transpose(self, arg_cursor: ArgCursor | str) -> Procedure:
         """Swap the axes of a two-dimensional argument."""
-        result: Procedure = signature.transpose(self, arg_cursor)
-        return result
+        return signature.transpose(self, arg_cursor)
 
     def add_assertion(self, assertion: str, configs: Iterable[Config] | None = None) -> Procedure:
         """Add a precondition. `configs` are those that it mentions and the proc does not."""
@@ -158,7 +157,7 @@ class Procedure(ProcHandle):
 
     def derives_from(self, ancestor: Procedure) -> bool:
         """Do checked steps alone lead from `ancestor` to this proc?"""
-        return history.derives_from(self._root, _root_of(ancestor))
+        return history.derives_from(self._root, root_of(ancestor))
 
     def unsafe_steps(self) -> list[str]:
         """The unchecked steps that this proc or its callees rest on, each with its place."""
@@ -167,12 +166,12 @@ class Procedure(ProcHandle):
 
     def is_eq(self, proc: Procedure) -> bool:
         """May `call_eqv` swap the two, with no config left different?"""
-        link = history.relation(self._root, _root_of(proc))
+        link = history.relation(self._root, root_of(proc))
         return link is not None and not link.changed_configs
 
     def unsafe_assert_eq(self, other_proc: Procedure) -> Procedure:
         """Let `call_eqv` swap the two on your word. Its result then reports an unsafe step."""
-        history.assume_equivalent(self._root, _root_of(other_proc), user_call_site())
+        history.assume_equivalent(self._root, root_of(other_proc), user_call_site())
         return self
 
     # C
@@ -188,7 +187,7 @@ class Procedure(ProcHandle):
         compile_procs([self], directory, f"{filename}.c", f"{filename}.h")
 
 
-def _root_of(proc: object) -> ir.Proc:
+def root_of(proc: object) -> ir.Proc:
     if not isinstance(proc, Procedure):
         raise ArgumentTypeError(f"expected a Procedure, not {proc!r}")
     return proc._root

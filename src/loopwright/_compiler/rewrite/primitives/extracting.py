@@ -19,7 +19,7 @@ from ..cursors.statements import BlockCursor
 from ..edit import Edit
 from ..kinds import Block, Flag, Name
 from ..obligations import require_no_escape
-from ..primitive import primitive
+from ..primitive import primitive_with_byproduct
 from ..sites import context_at, following, scope_at
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def _subproc(
     return ir.Call(callee, tuple(args), span)
 
 
-@primitive
+@primitive_with_byproduct
 def extract_subproc(
     proc: Procedure, block: Block, subproc_name: Name, include_asserts: Flag = True
 ) -> Edit:

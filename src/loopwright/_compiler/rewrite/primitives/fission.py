@@ -147,17 +147,15 @@ def require_splittable(ctx: Context, loop: ir.For, count: int, fusing: bool = Fa
     refuse_conflict(
         find_conflict(bounds, part(theirs, True)), message, "copy them to scalars first"
     )
+    if _only_restores(
+        ctx, replace(loop, body=loop.body[:count]), part(theirs, True), part(ours, False)
+    ):
+        return
     conflict = find_conflict(
         part(ours, False),
         part(theirs, True),
         when=lambda a, b: terms.lt(a.iterations[0].term, b.iterations[0].term),
     )
-    if conflict and _is_repeatable(ctx, replace(loop, body=loop.body[:count])):
-        # The first part only restores what it already set, unless the second disturbs that.
-        if not find_conflict(
-            [a for a in part(ours, False) if a.writes], part(theirs, True), reductions_commute=False
-        ):
-            return
     refuse_conflict(
         conflict,
         f"{'fusing the loops' if fusing else f'splitting `{loop.name}`'} would change `{{}}`",
@@ -165,6 +163,18 @@ def require_splittable(ctx: Context, loop: ir.For, count: int, fusing: bool = Fa
         if fusing
         else f"give each `{loop.name}` its own elements, with `expand_dim` and `lift_alloc`",
     )
+
+
+def _only_restores(
+    ctx: Context, first: ir.For, ours: Sequence[Access], later: Sequence[Access]
+) -> bool:
+    """Is the first part the same each time, with nothing that the second part disturbs?"""
+    if first.name in free_syms(first.body) or {a.base for a in ours}.isdisjoint(
+        a.base for a in later
+    ):
+        return False
+    disturbs = find_conflict([a for a in later if a.writes], ours, reductions_commute=False)
+    return not disturbs and _is_repeatable(ctx, first)
 
 
 def _position(access: Access) -> int:
