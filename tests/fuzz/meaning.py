@@ -39,6 +39,9 @@ def _array(rng, param, shape, is_dense):
     # Small whole numbers keep float arithmetic exact, and make indices that are often in range.
     lo, hi = (-4, 9) if param.type.is_float() else (-1 if param.type.is_signed() else 0, 5)
     values = np.array(rng.choices(range(lo, hi + 1), k=int(np.prod(shape))))
+    if param.type.is_float() and values.size and rng.random() < 0.05:
+        values = values.astype(float)
+        values[rng.randrange(values.size)] = rng.choice((np.nan, np.inf, -np.inf))
     return _laid_out(
         values.reshape(shape).astype(arithmetic.dtype_of(param.type)),
         gap=1 if is_dense or not param.is_window else rng.choice((1, 1, 2)),

@@ -119,7 +119,7 @@ class Shapes(Statements):
     def pointwise(self):
         return self.loop(lambda: self.write(op="="), ZERO, self.one(FOUR, N.shifted(2)), "i")
 
-    @shape("lift_reduce_constant")
+    @shape("lift_reduce_constant", "use_fma")
     def scaled_sum(self):
         buffer = self.buffer()
         target, type = self.element(buffer), buffer.type
@@ -157,6 +157,14 @@ class Shapes(Statements):
             f"{x} = {self.one(mixed, self.literals())}",
             f"{x} += {self.one(mixed, self.literals())}",
         ]
+
+    @shape("stage_mem", "reorder_loops", "fission", "merge_writes")
+    def reductions(self):
+        buffer = self.buffer()
+        ops = ("+=", "*=", "max", "min") + (() if is_float(buffer.type) else ("|=", "&=", "^="))
+        first = self.rng.choice(ops)
+        second = self.one(first, first, self.rng.choice(ops))
+        return self.loop(lambda: self.write(buffer, first) + self.write(buffer, second))
 
     @shape("fold_into_reduce", "commute_expr")
     def update(self):

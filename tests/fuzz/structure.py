@@ -67,7 +67,7 @@ def check_forwarding(p, q, step, sample):
             if old.node() not in expendable:
                 raise Fault("a cursor to an untouched statement died", repr(old))
         elif name not in _MERGING:
-            same_kind = type(new) is type(old) or name == "fold_into_reduce"
+            same_kind = type(new) is type(old) or name in ("fold_into_reduce", "use_fma")
             if not same_kind or new.node().span != old.node().span:
                 raise Fault("a cursor went to another statement", f"{old!r} to {new!r}")
     alive = [new for new in landed.values() if new]

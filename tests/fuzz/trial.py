@@ -29,7 +29,7 @@ from .library import NAMES, program
 _REGROUPING = {
     *("reorder_loops", "lift_scope", "reorder_stmts", "fission", "autofission", "fuse"),
     *("stage_mem", "merge_writes", "split_write", "left_reassociate_expr"),
-    *("lift_reduce_constant", "simplify", "call_eqv"),
+    *("lift_reduce_constant", "simplify", "call_eqv", "use_fma"),
 }
 # What these leave undecided may be refused at emission.
 _DEFERRING = {
@@ -45,7 +45,7 @@ _DEFERRING = {
         *("set_window", "set_memory", "stage_mem", "autolift_alloc", "call_eqv"),
         *("replace", "replace_all", "replace_once", "call_site_mem_aware_replace"),
     },
-    "races": {"parallelize_loop", "call_eqv"},
+    "races": {"parallelize_loop", "bind_loop", "call_eqv"},
 }
 
 
@@ -91,7 +91,7 @@ def start(text):
             resolve_precisions(state.kernel)
         except LoopwrightError:
             return None
-        state.run(meaning.inputs_for(random.Random(0), state.kernel))
+        state.run(meaning.inputs_for(random.Random(state.text), state.kernel))
         structure.reparsed(state.p, state.text)
         return state if any(state.outcomes) and _check_emission(state, is_new=True) else None
 
@@ -148,7 +148,7 @@ def _compare(before, after, step):
     inputs, wanted = before.inputs, before.outcomes
     if name in ("partial_eval", "transpose", "add_assertion", "set_window", "set_precision"):
         is_dense = name == "set_window"
-        after.run(meaning.inputs_for(random.Random(0), after.kernel, is_dense))
+        after.run(meaning.inputs_for(random.Random(after.text), after.kernel, is_dense))
         if record.trust is Trust.PRECISION:
             return
         inputs = [_as_before(before, after, given) for given in after.inputs]
@@ -166,7 +166,7 @@ def _compare(before, after, step):
                     continue
             raise Fault("the result differs", f"{problem}\ngiven {meaning.shown(old)}")
     if name == "set_window":
-        after.run(meaning.inputs_for(random.Random(0), after.kernel))
+        after.run(meaning.inputs_for(random.Random(after.text), after.kernel))
 
 
 def _changed_configs(p, q):

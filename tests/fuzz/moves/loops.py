@@ -127,5 +127,12 @@ def extend_loop(pick):
 
 
 @move(0.2)
+def bind_loop(pick):
+    loop = pick.stmt(ir.For)
+    other = "par" if loop.node.kind is ir.LoopKind.Seq else "seq"
+    return f"{loop}, {other if pick.chance(0.9) else 'sideways'!r}"
+
+
+@move(0.2)
 def parallelize_loop(pick):
     return str(pick.stmt(ir.For, lambda s: s.node.kind is ir.LoopKind.Seq))

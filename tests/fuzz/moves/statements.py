@@ -60,6 +60,11 @@ def split_write(pick):
     return str(pick.stmt(WRITES, lambda s: operation(s.node.rhs) is ir.BinaryOp.Add))
 
 
+@move(2)
+def use_fma(pick):
+    return str(pick.stmt(ir.Reduce, lambda s: operation(s.node.rhs) is ir.BinaryOp.Mul))
+
+
 @move(5)
 def fold_into_reduce(pick):
     def plausible(s):
