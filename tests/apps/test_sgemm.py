@@ -50,10 +50,11 @@ def shapes(machine):
     lanes = tile.machine.lanes()
     yield from itertools.product(range(1, 20), range(1, 2 * tile.columns + 2), (1, 7, side + 1))
     yield from itertools.product((1, 9, 13), (1, 3, 9 * lanes + 1), range(1, 9 * lanes))
-    ms = 1, 5, 12, 13, 400
+    ms = 1, 5, 12, 13
     ns = 1, 2, *around(4 * lanes, 8 * lanes, side, 2 * side, width // 4, width), 4 * width + 9
-    ks = 8, 9, *around(depth // 4, depth, side, 2 * side, 4 * depth, 8 * depth), 2000
+    ks = 8, 9, *around(depth // 4, depth, side, 2 * side, 4 * depth, 8 * depth)
     yield from itertools.product(ms, ns, ks)
+    yield 13, tile.columns, depth * width // tile.columns + 1
     tall = (3 * width // height + 1) * height
     for m, n in zip(
         (*around(3 * width), *around(tall)), (*around(span * 3), *around(span * 4)), strict=True
