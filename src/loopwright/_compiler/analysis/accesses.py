@@ -17,7 +17,7 @@ from ..ir.operators import operation
 from ..ir.traverse import operands, stmt_syms
 from . import terms
 from .context import Context, Iteration, View
-from .effects import evaluated_operands, touched
+from .effects import evaluated_operands, proc_touched, touched
 from .terms import FALSE, Formula, Lin
 
 # A point of the execution: a position in a block, then an iteration or a branch, and so on.
@@ -155,6 +155,26 @@ def accesses(
     found = _all_accesses(ctx, stmts, only, ())
     if only is None:
         return [a for a in found if a.kind is not Kind.STRIDE and ctx.has_buffer(a.base)]
+    return [a for a in found if a.kind is not Kind.STRIDE and a.base in only]
+
+
+def outlines(ctx: Context, stmts: Sequence[ir.Stmt], only: Collection[Sym]) -> list[Access]:
+    """A cover of `accesses` that is quick to compare: a callee is taken to touch all of each
+    argument, since it is proved to touch no more."""
+    found: list[Access] = []
+    for at, s, trail in visit(ctx, stmts):
+        found += own_accesses(at, s, trail)
+        if not isinstance(s, ir.Call):
+            continue
+        inside, (read, written) = at.enter_call(s), proc_touched(s.callee)
+        for name in sorted(read | written, key=lambda sym: sym.age):
+            view = inside.view(name)
+            idx = tuple(Lin.of(Sym("i")) for _ in view.extents)
+            within = at.assuming(
+                *(terms.within(i, 0, n) for i, n in zip(idx, view.extents, strict=True))
+            )
+            kind = Kind.WRITE if name in written else Kind.READ
+            found.append(Access(kind, view, idx, view.element(idx), within, (*trail, 1), s, s))
     return [a for a in found if a.kind is not Kind.STRIDE and a.base in only]
 
 

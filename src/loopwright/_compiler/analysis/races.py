@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ..ir import nodes as ir
 from ..ir.base import cached_on_node
 from ..ir.errors import RaceError
 from ..ir.traverse import call_order, walk
 from . import terms
-from .accesses import visit
+from .accesses import Access, accesses, outlines, visit
 from .context import Context
-from .dependence import find_conflict, two_runs
+from .dependence import Conflict, find_conflict, written_buffers
 
 
 def _is_parallel(s: ir.Stmt) -> bool:
@@ -28,17 +30,22 @@ def _check_storage(loop: ir.For) -> None:
             )
 
 
-def _check_loop(ctx: Context, loop: ir.For) -> None:
-    _check_storage(loop)
+def _find_race(ctx: Context, loop: ir.For, collect: Callable[..., list[Access]]) -> Conflict | None:
+    written = written_buffers(ctx, [loop])
     # The loop's own bounds are read before its threads start.
-    ours, theirs = ([a for a in run if a.iterations] for run in two_runs(ctx, [loop]))
-    conflict = find_conflict(
+    ours, theirs = ([a for a in collect(ctx, [loop], written) if a.iterations] for _ in range(2))
+    return find_conflict(
         ours,
         theirs,
         lambda a, b: terms.lt(a.iterations[0].term, b.iterations[0].term),
         reductions_commute=False,
     )
-    if conflict:
+
+
+def _check_loop(ctx: Context, loop: ir.For) -> None:
+    _check_storage(loop)
+    # Pairs grow with the square of a callee's size, and its arguments usually settle the matter.
+    if _find_race(ctx, loop, outlines) and (conflict := _find_race(ctx, loop, accesses)):
         raise RaceError(
             f"iterations of the parallel loop `{loop.name}` race on `{conflict.first.base}`",
             at=conflict.stmts,
