@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -33,7 +34,7 @@ class Tile(NamedTuple):
         return self.per_lane // self.per_register
 
     @property
-    def memory(self) -> type[Memory]:
+    def memory(self) -> builtins.type[Memory]:
         return {"a": MmaA, "b": MmaB, "c": MmaC}[self.role]
 
     @property

@@ -13,7 +13,7 @@ from ._spec import ELEMENTS, choice, define, device_function, indented, loops
 
 LAYOUTS = ("row", "col")
 _ROLES = ("a", "b", "c")
-# The parameters of each mask, and the test that the body makes.
+# The parameters of each mask.
 _MASKS: dict[str | None, tuple[str, ...]] = {
     None: (),
     "rows": ("rows",),
@@ -21,6 +21,7 @@ _MASKS: dict[str | None, tuple[str, ...]] = {
     "both": ("rows", "columns"),
 }
 _INDEX = {"rows": "i", "columns": "j"}
+_TF32_ERROR = "Approximate: the relative error of each product is at most 2**-10."
 _WARP = Traits(group=Group.Warp)
 
 
@@ -62,6 +63,7 @@ def mma(shape: str = "m16n8k16", type: str = "f16") -> Procedure:
         memories=[MmaA, MmaB, MmaC],
         helper=helper,
         architecture=row.architecture,
+        doc=_TF32_ERROR if type == "tf32" else "",
     )
 
 
@@ -234,7 +236,7 @@ def ldmatrix(
     function, helper = _ldmatrix_helper(len(registers), is_transposed)
 
     rows, columns = (tile.rows, tile.columns)[::order]
-    k, n = "ij"[::order]
+    k, n = ("i", "j")[::order]
     if pair:
         source = ", ".join((k, f"8 * t + {n}")[::order])
         body = loops(f"dst[t, {k}, {n}] = src[{source}]", t=2, i=rows, j=columns)

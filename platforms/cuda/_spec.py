@@ -67,10 +67,12 @@ def define(
     memories: Sequence[type[Memory]] = (),
     helper: str = "",
     architecture: str = OLDEST,
+    doc: str = "",
 ) -> Procedure:
     """The instruction of this name, which is made once."""
     if name not in _made:
-        lines = "\n".join([*(f"assert {condition}" for condition in asserts), body])
+        heading = [repr(doc)] if doc else []
+        lines = "\n".join([*heading, *(f"assert {condition}" for condition in asserts), body])
         text, filename = f"def {name}({', '.join(params)}):\n{indented(lines)}\n", f"<cuda {name}>"
         # `instr` reads a function's source, so the text is given a file name to be found under.
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)

@@ -146,7 +146,9 @@ class Files:
         ]
 
     def public_type(self, ctype: str) -> str:
-        return "int_fast32_t" if self._unit.exo_abi and ctype == "int64_t" else ctype
+        if self._unit.exo_abi and ctype == "int64_t":
+            return "int_fast32_t"
+        return respelt(ctype, self._unit.dialect.spellings)
 
     def _context_type(self) -> list[str]:
         unit, members = self._unit, []

@@ -13,8 +13,9 @@ from ..ir.errors import DeviceError, LoopwrightError
 from ..ir.gpu import GPU_LOOPS, Space, traits_of
 from ..ir.make import literal
 from ..ir.memory import DRAM
+from ..ir.nodes import BinaryOp
 from ..ir.operators import constant
-from ..ir.traverse import callees, expr_syms, is_buffer, operands, subexprs, walk
+from ..ir.traverse import callees, expr_syms, is_buffer, operands, same_exprs, subexprs, walk
 from .calls import CallPrinter
 from .code import Code
 from .dialect import GpuDialect, Launch
@@ -63,6 +64,23 @@ def _register_subscripts(proc: ir.Proc) -> set[Sym]:
             if isinstance(e, ir.Read | ir.Window) and e.name in private:
                 found |= expr_syms(e)
     return found
+
+
+def _as_remainder(e: ir.Expr) -> ir.Expr:
+    """`-(n * (x / (a * n))) + x / a` as `x / a % n`, whose range a compiler can see."""
+    match e:
+        case ir.Binary(
+            BinaryOp.Add,
+            ir.Unary(
+                ir.UnaryOp.Neg,
+                ir.Binary(
+                    BinaryOp.Mul, ir.Const(n) as count, ir.Binary(BinaryOp.Div, y, ir.Const(b))
+                ),
+            ),
+            ir.Binary(BinaryOp.Div, x, ir.Const(a)) as quotient,
+        ) if b == a * n and same_exprs([x], [y]):
+            return replace(e, op=BinaryOp.Mod, lhs=quotient, rhs=count)
+    return e
 
 
 class KernelPrinter(FunctionPrinter):
@@ -116,11 +134,13 @@ class KernelPrinter(FunctionPrinter):
         self._drop_unused(0)
 
     def _name_value(self, sym: Sym, value: Index) -> None:
+        """Declare a coordinate, which is never negative."""
         if value.value is None:
             atom, name = self._indices.atom(value), self._names.declare(sym.name)
             lines = self._out.add(f"const int64_t {name} = {self._indices.narrow(value)};")
             self._values.append((name, lines, len(self._out)))
-            value = Index({Atom(Code(name), atom.range, last=value): 1})
+            within = atom.range.maximum(Range.between(0, 0))
+            value = Index({Atom(Code(name), within, last=value): 1})
         self._exprs.integers[sym] = value
 
     def _drop_unused(self, outer: int) -> None:
@@ -151,7 +171,7 @@ class KernelPrinter(FunctionPrinter):
     def _named_block(self, s: ir.For) -> None:
         outer = len(self._values)
         with self._names.scope():
-            self._name_value(s.name, self._exprs.index(s.lo))
+            self._name_value(s.name, self._exprs.index(_as_remainder(s.lo)))
             self._exprs.facts = self._exprs.facts.in_loop(s)
             self._block(s.body)
         self._drop_unused(outer)
