@@ -24,6 +24,7 @@ from loopwright.stdlib.gpu import (
     insert_barriers,
     peel_loop,
     pipeline,
+    prefetch_fragments,
     stage_shared,
     tensorize,
     tile_to_grid,
@@ -97,8 +98,10 @@ def schedule(threads: int = 1, stages: int = 4) -> Procedure:
     p = stage_shared(p, work, "B", "B_tile", 128, copy, memory)
     p = pipeline(drop_guards(p), "k_tile", stages)
 
-    # Whole tiles of k take steps of 16, with no test. What is left of K takes steps of 8.
-    p = peel_loop(p, p.forward(work).parent(), "K / 32")
+    # While the tile to load is a whole one, nothing tests K and steps are of 16. The last few
+    # tiles take steps of 8, as many as are left.
+    main_loop = p.forward(work).parent()
+    p = peel_loop(p, main_loop, f"max(K / 32 - {stages - 1}, 0)")
     products = [cuda.mma("m16n8k16"), cuda.mma("m16n8k8")]
     p = tensorize(p, "acc", products, warps=(2, 2), copy=cuda.vector_copy("f32"))
-    return insert_barriers(p)
+    return insert_barriers(prefetch_fragments(p, main_loop))

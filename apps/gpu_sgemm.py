@@ -1,10 +1,10 @@
-"""SGEMM, `C += A @ B`, on a GPU's ordinary cores: tiles in shared memory, and tiles in registers."""
+"""SGEMM, `C += A @ B`, on a GPU's ordinary cores: tiles in shared memory and in registers."""
 
 from __future__ import annotations
 
 from loopwright import Procedure, proc
 from loopwright.platforms.cuda import Registers
-from loopwright.primitives import divide_loop, set_memory, simplify, stage_mem, use_fma
+from loopwright.primitives import divide_loop, set_memory, stage_mem, use_fma
 from loopwright.stdlib.gpu import (
     coarsen,
     drop_guards,
@@ -53,8 +53,8 @@ def schedule(threads: int = 1) -> Procedure:
 
     # The next tiles travel to registers during the arithmetic, and one barrier a step is enough.
     p = pipeline(p, "k_tile", stages=2)
-    p = peel_loop(p, p.forward(work).parent(), f"K / {DEPTH}")
-    p = insert_barriers(simplify(p))
+    p = peel_loop(p, p.forward(work).parent(), f"max(K / {DEPTH} - 1, 0)")
+    p = insert_barriers(p)
     for product in p.find_all("acc[_] += _"):
         p = use_fma(p, product)
     return p

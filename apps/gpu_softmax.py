@@ -9,8 +9,13 @@ from loopwright import Procedure, proc
 from loopwright.cursors import ForCursor
 from loopwright.platforms.cuda import Registers
 from loopwright.primitives import (
+    bind_expr,
     divide_dim,
     extend_loop,
+    fission,
+    lift_alloc,
+    remove_guard,
+    rewrite_expr,
     set_memory,
     simplify,
     specialize,
@@ -36,8 +41,10 @@ def softmax(M: size, N: size, X: f32[M, N], Y: f32[M, N]):
         total = 0.0
         for j in seq(0, N):
             total += exp(X[i, j] - top)
+        scale: f32
+        scale = 1.0 / total
         for j in seq(0, N):
-            Y[i, j] = exp(X[i, j] - top) / total
+            Y[i, j] = exp(X[i, j] - top) * scale
 
 
 algorithm = softmax
@@ -57,6 +64,15 @@ def row_in_registers(p: Procedure, rows: ForCursor, length: int, threads: int) -
         p = extend_loop(p, each, 0, length)
     p = stage_mem(p, rows.body(), f"X[i, 0:{length}]", "row")
     row, load = p.forward(rows).body()[:2]
+    # Past the end, read the last element again: with no guard, all the loads are in flight at once.
+    p = rewrite_expr(p, load.find("X[_]").idx()[1], f"min({load.name()}, N - 1)")
+    p = remove_guard(p, load.body()[0])
+    # Outside the guard, the exponentials need no branch, and the compiler reuses them for Y.
+    add = passes[1].find("total += _")
+    p = bind_expr(p, [p.forward(add).rhs()], "power")
+    p = lift_alloc(p, p.forward(add).prev(2))
+    p = fission(p, add.before())
+    p = remove_guard(p, p.forward(add).parent().prev())
     p = share_passes(coarsen(simplify(p), load, threads), passes, threads)
     return set_memory(divide_dim(p, row, 0, threads), row, Registers)
 

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from loopwright import Procedure, proc
 from loopwright.primitives import reorder_loops
-from loopwright.stdlib.gpu import cooperate, insert_barriers, stage_shared, tile_to_grid
+from loopwright.stdlib.gpu import (
+    cooperate,
+    insert_barriers,
+    split_edges,
+    stage_shared,
+    tile_to_grid,
+)
 
 __all__ = ["algorithm", "schedule"]
 
@@ -29,4 +35,7 @@ def schedule(threads: int = 1) -> Procedure:
     p = stage_shared(p, p.find_loop("i"), "X", "tile", THREADS, pad=1)
     p = reorder_loops(p, "i j")
     p = cooperate(p, "j", THREADS)
+    # With no test between them, a thread's 16 loads are all in flight at once.
+    whole = f"{TILE} * i_block + {TILE} <= M and {TILE} * j_block + {TILE} <= N"
+    p = split_edges(p, p.find("tile: _").next().expand(0, 1), whole)
     return insert_barriers(p)

@@ -27,16 +27,14 @@ class Core:
     m: int
     n: int
     k: int
-    type: str
+    element: str
 
     @staticmethod
     def of(product: object) -> Core:
-        tiles = (
-            [a for a in product.args() if a.is_tensor()] if isinstance(product, Procedure) else []
-        )
-        if len(tiles) != 3 or tiles[0].mem() not in (cuda.MmaC, cuda.WmmaC):
+        tiles = list(product.args()) if isinstance(product, Procedure) else []
+        memory = tiles[0].mem() if len(tiles) == 3 and tiles[0].is_tensor() else None
+        if not isinstance(product, Procedure) or memory not in (cuda.MmaC, cuda.WmmaC):
             raise ArgumentValueError(f"expected `mma(...)` or `wmma(...)`, not {product!r}")
-        assert isinstance(product, Procedure)
         (m, n), (_, k) = ([literal(e.node()) or 0 for e in tile.shape()] for tile in tiles[:2])
         type = str(tiles[1].type())
         return Core(product, m, n, k, "tf32" if type == "f32" else type)
@@ -59,25 +57,27 @@ class Core:
         return cuda.MmaA if role == "a" else cuda.MmaB
 
     def zero(self) -> Procedure:
-        return cuda.wmma_fill() if self.is_wmma else cuda.zero_fragment("c", self._shape, self.type)
+        return (
+            cuda.wmma_fill() if self.is_wmma else cuda.zero_fragment("c", self._shape, self.element)
+        )
 
     def ldmatrix(self, role: str, layout: str, pair: bool = False) -> Procedure | None:
         try:
-            load = cuda.ldmatrix(role, self._shape, self.type, layout, pair=pair)
+            load = cuda.ldmatrix(role, self._shape, self.element, layout, pair=pair)
         except ArgumentValueError:
             return None
         return None if self.is_wmma else load
 
     def loads(self, role: str, layout: str) -> Iterator[Procedure]:
         if self.is_wmma:
-            yield cuda.wmma_load(role, self.type, layout)
+            yield cuda.wmma_load(role, self.element, layout)
         else:
             for mask in _MASKS:
-                yield cuda.load_fragment(role, self._shape, self.type, layout, mask=mask)
+                yield cuda.load_fragment(role, self._shape, self.element, layout, mask=mask)
 
     def stores(self, layout: str, is_aligned: bool) -> Iterator[Procedure]:
         if self.is_wmma:
             yield cuda.wmma_store(layout)
         else:
             for mask in _MASKS:
-                yield cuda.store_fragment(self._shape, self.type, mask=mask, aligned=is_aligned)
+                yield cuda.store_fragment(self._shape, self.element, mask=mask, aligned=is_aligned)

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 
 from loopwright import ArgumentValueError, Memory, Procedure, SchedulingError, ir
-from loopwright.cursors import AllocCursor, ForCursor, IfCursor
+from loopwright.cursors import AllocCursor
 from loopwright.platforms.cuda import Global
 from loopwright.primitives import (
     bind_loop,
-    cut_loop,
-    delete_buffer,
-    delete_pass,
-    eliminate_dead_code,
     fission,
     lift_scope,
     set_memory,
@@ -23,17 +18,12 @@ from loopwright.primitives import (
 from ._nests import (
     Loop,
     arrange,
-    expect,
     loop_at,
     nest,
     privatize,
     require_counts,
     scopes,
     split,
-    statements,
-    variable,
-    variables,
-    without_guards,
 )
 
 
@@ -60,6 +50,8 @@ def tile_to_grid(
     as it stands. With `band`, blocks of a two-dimensional grid start column by column within bands
     of that many rows, so that those which run at once share their inputs in the cache.
     """
+    if not isinstance(tile, list | tuple):
+        raise ArgumentValueError(f"`tile` takes a size for each loop, not {tile!r}")
     require_counts(tile=tile)
     if band is not None:
         require_counts(band=band)
@@ -123,33 +115,4 @@ def hoist_loop(p: Procedure, loop: Loop, out_of: Loop) -> Procedure:
         if p.forward(loop).prev():
             p = fission(p, loop.before())
         p = lift_scope(p, loop)
-    return p
-
-
-def drop_guards(p: Procedure) -> Procedure:
-    """Remove each guard that only spares work on unused elements of local buffers.
-
-    Partial tiles then take the same arithmetic as whole ones; loads and stores keep their guards.
-    """
-    return without_guards(p, [s for s in statements(p.body()) if isinstance(s, IfCursor)])
-
-
-def peel_loop(p: Procedure, loop: Loop, at: str | int) -> Procedure:
-    """Cut a loop in two, and drop from each part the guards that its range decides.
-
-    Cut at the last whole tile, the first part runs with no test for a partial one.
-    """
-    loop = loop_at(p, loop)
-    p = cut_loop(p, loop, at)
-    first = p.forward(loop)
-    for part in first, expect(ForCursor, first.next()):
-        for s in reversed(list(statements(part))):
-            if isinstance(s, IfCursor) and variable(part) in variables(s.cond().node()):
-                with contextlib.suppress(SchedulingError):
-                    p = eliminate_dead_code(p, s)
-    p = delete_pass(p)
-    for s in statements(p.forward(loop.as_block())):
-        if isinstance(s, AllocCursor):
-            with contextlib.suppress(SchedulingError):
-                p = delete_buffer(p, s)
     return p

@@ -38,6 +38,13 @@ def loop_at(p: Procedure, loop: Loop) -> ForCursor:
     return expect(ForCursor, p.find_loop(loop) if isinstance(loop, str) else p.forward(loop))
 
 
+def block_at(p: Procedure, block: StmtCursor | BlockCursor | str) -> BlockCursor:
+    found = p.find(block) if isinstance(block, str) else p.forward(block)
+    if not isinstance(found, StmtCursor | BlockCursor):
+        raise ArgumentTypeError(f"expected statements, not {type(found).__name__}", at=found)
+    return found.as_block()
+
+
 def expect(kind: type[S], cursor: Cursor) -> S:
     if not isinstance(cursor, kind):
         wanted, found = kind.__name__, type(cursor).__name__

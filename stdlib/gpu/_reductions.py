@@ -62,7 +62,7 @@ def _target(reduction: ReduceCursor) -> str:
 def _shares(
     p: Procedure, loop: ForCursor, threads: int, name: str
 ) -> tuple[Procedure, AllocCursor, ReduceCursor]:
-    """Let each thread reduce into a scalar of its own. Gives that, and the step that passes it on."""
+    """Let each thread reduce into a scalar of its own. Gives that, and its one use."""
     target, own = _target(_reduction(p.forward(loop))), fresh(p, f"{name}_own", loop)
     p = coarsen(p, loop, threads)
     thread = expect(ForCursor, p.forward(loop).parent())

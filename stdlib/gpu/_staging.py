@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopwright import ArgumentTypeError, Memory, Procedure, SchedulingError
+from loopwright import ArgumentTypeError, ArgumentValueError, Memory, Procedure, SchedulingError
 from loopwright.cursors import AllocCursor, BlockCursor, ForCursor, StmtCursor
 from loopwright.platforms.cuda import Shared
 from loopwright.primitives import (
@@ -18,6 +18,7 @@ from loopwright.primitives import (
 from ._nests import (
     Loop,
     arrange,
+    block_at,
     expect,
     lift_guards,
     literal,
@@ -33,10 +34,11 @@ from ._nests import (
 
 def _width(copy: Procedure) -> int:
     """How many elements an instruction copies."""
-    shapes = [arg.shape() for arg in copy.args() if arg.is_tensor()]
-    width = literal(shapes[0][-1].node()) if shapes else None
+    args = copy.args() if isinstance(copy, Procedure) else ()
+    shapes = [arg.shape() for arg in args if arg.is_tensor()]
+    width = literal(shapes[0][0].node()) if list(map(len, shapes)) == [1, 1] else None
     if width is None:
-        raise ArgumentTypeError(f"`{copy.name()}` does not copy a fixed number of elements")
+        raise ArgumentTypeError(f"expected an instruction that copies one vector, not {copy!r}")
     return width
 
 
@@ -109,7 +111,9 @@ def stage_shared(
         transpose: reverse the tile's dimensions. The global side is still read along its rows.
         pad: unused elements after each row of the tile, to spread its columns over the banks.
     """
-    stmts = (p.find(block) if isinstance(block, str) else p.forward(block)).as_block()
+    if not isinstance(pad, int) or pad < 0:
+        raise ArgumentValueError(f"`pad` is a number of elements, not {pad!r}")
+    stmts = block_at(p, block)
     earlier, later = len(stmts.expand(None, 0)), len(stmts.expand(0, None))
     p = stage_mem(p, stmts, window, name)
     first, last = p.forward(stmts[0]), p.forward(stmts[-1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,8 +15,10 @@ from loopwright.primitives import (
     bind_loop,
     commute_expr,
     divide_dim,
+    eliminate_dead_code,
     expand_dim,
     lift_alloc,
+    lift_scope,
     mult_loops,
     replace,
     rewrite_expr,
@@ -48,6 +51,7 @@ from ._nests import (
 from ._staging import cooperate
 
 Write = AssignCursor | ReduceCursor
+Access = ir.Assign | ir.Reduce | ir.Read
 
 # A strip in shared memory has rows of one cache line, padded so that no fragment's rows collide.
 _STRIP_COLUMNS, _STRIP_PADDING = 32, 8
@@ -124,14 +128,14 @@ def tensorize(
     return simplify(p)
 
 
-def _accesses(write: Write) -> list[ir.Assign | ir.Reduce | ir.Read]:
+def _accesses(write: Write) -> list[Access]:
     """The target, then what is read."""
     node = write.node()
     assert isinstance(node, ir.Assign | ir.Reduce)
     return [node, *(e for e in ir.subexprs([node.rhs]) if isinstance(e, ir.Read))]
 
 
-def _is_of(access: ir.Assign | ir.Reduce | ir.Read, tile: AllocCursor) -> bool:
+def _is_of(access: Access, tile: AllocCursor) -> bool:
     node = tile.node()
     return isinstance(node, ir.Alloc) and access.name is node.name
 
@@ -173,19 +177,23 @@ def _share(p: Procedure, loop: ForCursor, warps: int, size: int) -> tuple[Proced
     return bind_loop(p, warp, "warps"), _Axis(warp, fragment, element)
 
 
-def _dimension(access: ir.Assign | ir.Reduce | ir.Read, loop: ForCursor) -> int:
+def _dimension(access: Access, loop: ForCursor) -> int:
     """The last dimension that a loop indexes, or -1."""
     dims = (dim for dim, i in enumerate(access.idx) if variable(loop) in variables(i))
     return max(dims, default=-1)
 
 
 def _whole_tiles(p: Procedure, loop: ForCursor) -> Procedure:
-    """Move the guards out of a fragment's two loops, if none can cut through it."""
-    try:
-        first, second = nest(p.forward(loop), 2)
+    """Move the guards out of a fragment's two loops, or else spell them as a mask does."""
+    first, second = nest(p.forward(loop), 2)
+    with contextlib.suppress(SchedulingError):
         return lift_guards(lift_guards(p, second), first)
-    except SchedulingError:
-        return p
+    if len(tests := guards(first)) == 2:
+        outer, inner = tests
+        tests.sort(key=lambda test: variable(second) in variables(test.cond().node()))
+        p = rewrite_expr(p, inner.cond(), " and ".join(str(test.cond()) for test in tests))
+        p = eliminate_dead_code(lift_scope(p, inner), outer)
+    return p
 
 
 def _multiply(
@@ -229,7 +237,11 @@ def _load_operand(
     p: Procedure, user: ForCursor, source: str, role: str, is_k_last: bool, core: Core
 ) -> tuple[Procedure, _Move]:
     """Load all the fragments of one operand that a warp needs for one step, before `user`."""
-    is_shared = declaration(p.forward(user), source).mem().space is Space.Shared
+    buffer, wanted = declaration(p.forward(user), source), core.product.args()[1].type()
+    if buffer.type() is not wanted:
+        message = f"`{source}` is {buffer.type()}, but `{core.product.name()}` multiplies {wanted}"
+        raise SchedulingError(message, at=buffer)
+    is_shared = buffer.mem().space is Space.Shared
     p = simplify(stage_mem(p, user, source, fresh(p, f"{role}_frags", user)))
     load = expect(ForCursor, p.forward(user).prev())
     fragments = expect(AllocCursor, load.prev())
@@ -244,12 +256,18 @@ def _load_operand(
     p, each, loops[across] = split(p, loops[across], size, "frag")
     p = arrange(p, [each, *loops])
 
-    if is_shared and trips(each) % 2 == 0 and (both := core.ldmatrix(role, layout, pair=True)):
-        if not guards(p.forward(each)):
+    if is_shared and not guards(p.forward(each)):
+        if trips(each) % 2 == 0 and (both := core.ldmatrix(role, layout, pair=True)):
             p, _, pair = split(p, each, 2, "pair")
             return p, _Move(pair, [both])
-    fast = core.ldmatrix(role, layout) if is_shared and not guards(p.forward(each)) else None
-    return _whole_tiles(p, loops[0]), _Move(loops[0], [fast] if fast else core.loads(role, layout))
+        if one := core.ldmatrix(role, layout):
+            return p, _Move(loops[0], [one])
+    p = _whole_tiles(p, loops[0])
+    if core.is_wmma and guards(p.forward(loops[0])):
+        hint = "assert that its sizes are multiples of 16, or `stage_shared` it"
+        message = f"an edge may cut through a fragment of `{source}`"
+        raise SchedulingError(message, at=buffer, hint=hint)
+    return p, _Move(loops[0], core.loads(role, layout))
 
 
 def _transfer(

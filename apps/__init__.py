@@ -1,0 +1,1 @@
+"""Real kernels: each is a plain algorithm and its schedule."""
