@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from loopwright import build, compile_procs, interpret, parse_proc
+from loopwright import build, compile_procs, externs, interpret, parse_proc
 from loopwright.gpu import Group, Space
 from loopwright.platforms import cuda
 from support import cuda_samples as samples
@@ -68,6 +68,31 @@ def test_every_instruction_assembles_where_it_says(arch, tmp_path):
     instrs = [i for i in cuda.instructions() if i.node().instr.features[0] <= arch]
     compile_procs(map(caller, instrs), tmp_path, "k.cu", "k.h", arch=arch)
     assert run(tmp_path, "nvcc", f"-arch={arch}", *STRICT, "-cubin", "k.cu") == ""
+
+
+FLOATS = ["f16", "bf16", "f32", "f64"]
+NUMBERS = [*FLOATS, *(f"{kind}{bits}" for kind in ("i", "ui") for bits in (8, 16, 32, 64))]
+
+
+def every_operation(type):
+    exprs = [f"a {op} b" for op in "+-*/%"] + ["-a", "min(a, b)", "max(a, 2)", "abs(a)"]
+    exprs += ["fma(a, b, a)", "select(a < b, a, 1)", "relu(a)", "t", "t / 3 - 7"]
+    exprs += [f"{type}({other}(a))" for other in NUMBERS]
+    if type in FLOATS:
+        functions = "sqrt exp exp2 log log2 sin cos tanh floor ceil trunc sigmoid expf"
+        exprs += ["pow(a, b)", "fmaxf(a, b)", *(f"{name}(a)" for name in functions.split())]
+    else:
+        exprs += ["~a", *(f"a {op} b" for op in ("&", "|", "^", "<<", ">>"))]
+    lines = [f"a: {type}", f"b: {type}", "a = x[t, 0]", "b = x[t, 1]"]
+    lines += [f"x[t, {n + 2}] += {type}({e})" for n, e in enumerate(exprs)]
+    head = f"def on_{type}(x: {type}[8, 64] @ Global):\n    for t in blocks(0, 8):"
+    scope = {name: getattr(externs, name) for name in ("relu", "sigmoid", "expf", "fmaxf")}
+    return parse_proc("\n        ".join([head, *lines]), scope | {"Global": cuda.Global})
+
+
+def test_every_operation_compiles_at_every_type(tmp_path):
+    compile_procs(map(every_operation, NUMBERS), tmp_path, "k.cu", "k.h")
+    assert run(tmp_path, "nvcc", "-arch=sm_80", *STRICT, "-c", "k.cu") == ""
 
 
 def integers(*shape, dtype=np.float32):

@@ -63,7 +63,7 @@ def _for_float(kind: ScalarType) -> Iterator[_Function]:
     yield (
         f"{t} lw_mod_{kind}({t} a, {t} b)",
         f"{t} r = fmod{f}(a, b);",
-        f"return r == 0 ? copysign{f}(0, b) : (r < 0) != (b < 0) ? r + b : r;",
+        f"return r == 0 ? copysign{f}(0.0{f}, b) : (r < 0) != (b < 0) ? r + b : r;",
     )
     for target in filter(ScalarType.is_integer, ScalarType):
         macro = target.ctype().removesuffix("_t").upper()
