@@ -92,6 +92,9 @@ def _reductions(v: Vector, rows: _Rows) -> None:
             f"$C = {op('fmadd', '$A', '$B', '$C')}")
     add("{mm}_fmadd_{p}_broadcast", "dst lhs rhs:one", "dst[i] += lhs[i] * rhs[0]",
         f"$dst = {op('fmadd', '$lhs', op('set1', '$rhs'), '$dst')}", "fma_broadcast")
+    add("{isa}_fma_pinned_{p}", "dst x y:one", "dst[i] += x[i] * y[0]",
+        f"$dst = {v.helper('fma_pinned', '$x', op('set1', '$y'), '$dst')}", "fma_pinned",
+        helpers=v.pinned_helpers())
     add("{isa}_fmadd_memu_{p}", "dst:mem val", "dst[i] += val[i]",
         op("storeu", "&$dst", op("add", op("loadu", "&$dst"), "$val")), "add_to_memory")
     for name, operands, lane, c, role in (
@@ -115,8 +118,7 @@ def _tails(v: Vector, rows: _Rows) -> None:
     masked("{isa}_masked_store_{p}", "n:index dst:mem src", copy,
            v.store_first("$n", "&$dst", "$src"), "masked_store")
     masked("{isa}_masked_add_to_memory_{p}", "n:index dst:mem src", accumulate,
-           v.store_first("$n", "&$dst", op("add", v.load_first("$n", "&$dst"), "$src")),
-           "masked_add_to_memory")
+           v.add_to_first("$n", "&$dst", "$src"), "masked_add_to_memory")
     masked("{isa}_masked_accumulate_{p}", "n:index dst src", accumulate,
            f"$dst = {v.first('$n', op('add', '$dst', '$src'), '$dst')}", "masked_accumulate")
     masked("{isa}_masked_fma_{p}", "n:index dst x y", "dst[i] += x[i] * y[i]",

@@ -49,8 +49,19 @@ def commit(proc: Procedure, edit: Edit, name: str, arguments: dict[str, Any]) ->
     return proc._derived(edit.apply(step))
 
 
-def primitive(function: Callable[..., Edit]) -> Callable[..., Any]:
+def primitive_with_byproduct(
+    function: Callable[..., Edit],
+) -> Callable[..., tuple[Procedure, Procedure]]:
+    """As `primitive`, for a rewrite that also makes a second proc."""
+    return _operator(function)
+
+
+def primitive(function: Callable[..., Edit]) -> Callable[..., Procedure]:
     """Make a scheduling operator from a function that proves a rewrite right and returns it."""
+    return _operator(function)
+
+
+def _operator(function: Callable[..., Edit]) -> Callable[..., Any]:
     name, signature = function.__name__, inspect.signature(function)
     kinds = {
         parameter: function.__globals__[kind]

@@ -13,9 +13,9 @@ from ...analysis.flow import Flows
 from ...analysis.precision import concrete
 from ...frontend.typecheck import Checker
 from ...ir import nodes as ir
-from ...ir.errors import ArgumentTypeError, ArgumentValueError
+from ...ir.errors import ArgumentTypeError, ArgumentValueError, SchedulingError
 from ...ir.printer import describe
-from ...ir.traverse import with_exprs
+from ...ir.traverse import operands, with_exprs
 from ..cursors.statements import StmtCursorPrototype
 from ..edit import Edit
 from ..kinds import AConfig, ConfigWrite, Expression, Gap, NewExpr, Text
@@ -39,7 +39,7 @@ def _harmless(
     refuse_conflict(
         flows.find(
             [a for a in flows.writes if a.stmt.id == write.id],
-            [a for a in flows.reads if a.node is not own_read],
+            [a for a in flows.reads if own_read not in (a.node, *a.view.route)],
         ),
         "a later read of `{}` may see another value",
         "the field must hold this value already, or be written again before it is read",
@@ -52,7 +52,11 @@ def bind_config(proc: Procedure, var_cursor: Expression, config: AConfig, field:
     """Store a scalar in a config field before its statement, which then reads the field."""
     e, owner, type = var_cursor._node, owner_of(var_cursor), config.lookup_type(field)
     if not isinstance(e, ir.Var | ir.Read) or scope_at(owner)[e.name].shape:
-        raise ArgumentValueError(f"`{describe(e)}` is not a bare scalar", at=var_cursor)
+        raise ArgumentValueError(
+            f"`{describe(e)}` is not a bare scalar",
+            at=var_cursor,
+            hint="make it one with `bind_expr`",
+        )
     if concrete(e.type) is not concrete(type):
         raise ArgumentTypeError(
             f"`{describe(e)}` is {e.type}, but the field is {type}", at=var_cursor
@@ -73,6 +77,13 @@ def write_config(
 ) -> Edit:
     """Insert `config.field = rhs` in a gap."""
     value = rhs.typed(gap_cursor, config.lookup_type(field))
+    scalar = value.arg if isinstance(value, ir.Cast) and value.type.is_indexable() else value
+    if operands(scalar):
+        raise SchedulingError(
+            f"`{describe(value)}` is not a literal, a stride or a bare variable",
+            at=gap_cursor,
+            hint="put the value in a scalar first, with `bind_expr`",
+        )
     require_initialised(gap_cursor, context_at(gap_cursor), [value])
     write = ir.WriteConfig(config, field, value, gap_cursor._place.stmt.span)
     edit = Edit.insert(gap_cursor, [write])

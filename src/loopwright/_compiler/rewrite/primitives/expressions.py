@@ -54,7 +54,11 @@ def rewrite_expr(proc: Procedure, expr_cursor: Expression, new_expr: NewExpr) ->
     s = owner._node
     is_passed = isinstance(s, ir.Call) and is_buffer(s.callee.params[expr_cursor._path[0]])
     if not old.type.is_control() or (is_passed and len(expr_cursor._path) == 1):
-        raise SchedulingError(f"`{describe(old)}` is not a control expression", at=expr_cursor)
+        raise SchedulingError(
+            f"`{describe(old)}` is not a control expression",
+            at=expr_cursor,
+            hint="rewrite data with `commute_expr`, `left_reassociate_expr` or `simplify`",
+        )
     new = new_expr.typed(owner, ScalarType.Index if old.type.is_indexable() else old.type)
     ctx = expr_context(expr_cursor, track_data=bool(expr_reads([new])))
     hint = "`specialize` or `add_assertion` can make them equal"
@@ -63,4 +67,4 @@ def rewrite_expr(proc: Procedure, expr_cursor: Expression, new_expr: NewExpr) ->
     edit = Edit.exprs([expr_cursor], lambda _: new)
     # A factor or a divisor must stay a constant.
     Checker(scope_at(owner)).heading(with_exprs(s, edit.headings[s.id][1]))
-    return edit
+    return edit.rechecking([s], deep=False) if expr_reads([old, new]) else edit

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 from ...analysis.accesses import accesses
 from ...analysis.dependence import written_buffers
-from ...analysis.effects import is_steered
+from ...analysis.effects import evaluated_operands, expr_reads, is_steered
 from ...analysis.flow import Flows
 from ...ir import make
 from ...ir import nodes as ir
 from ...ir.base import Sym
 from ...ir.errors import SchedulingError
-from ...ir.traverse import rewrite_stmts, walk
+from ...ir.traverse import walk
 from ..cursors.statements import IfCursor
 from ..edit import Edit
 from ..kinds import Branch, Loop, NewExpr
 from ..obligations import refuse_conflict, require, require_stable
 from ..primitive import primitive
-from ..sites import context_at, lifetime, scope_at
+from ..sites import context_at, lifetime, point_of, scope_at
 
 if TYPE_CHECKING:
     from ...procedure import Procedure
@@ -51,7 +51,8 @@ def remove_guard(proc: Procedure, if_cursor: Branch) -> Edit:
     guard, ctx = if_cursor._node, context_at(if_cursor)
     if guard.orelse:
         raise SchedulingError("it has an `else`", at=guard, hint="split that off with `fission`")
-    if is_steered(guard):
+    calls = (s for s in walk(guard.body) if isinstance(s, ir.Call))
+    if is_steered(guard) or any(map(_passes_data_by_value, calls)):
         message = "data or a config steers this code, and the extra work may find it uninitialised"
         raise SchedulingError(message, at=guard, hint="remove a guard that is further in")
     allocated = {
@@ -65,15 +66,18 @@ def remove_guard(proc: Procedure, if_cursor: Branch) -> Edit:
     return Edit.replace(if_cursor, guard.body).rechecking(guard.body)
 
 
+def _passes_data_by_value(call: ir.Call) -> bool:
+    inner = (s for s in walk(call.callee.body) if isinstance(s, ir.Call))
+    return bool(expr_reads(evaluated_operands(call))) or any(map(_passes_data_by_value, inner))
+
+
 def _require_extra_writes_dead(cursor: IfCursor, base: Sym) -> None:
     """No original read sees a write that is made while the condition is false."""
     guard = cursor._node
     ctx, stmts = lifetime(cursor, base)
-    flipped = rewrite_stmts(
-        stmts, on_stmt=lambda s: replace(guard, cond=make.not_(guard.cond)) if s is guard else s
-    )
-    inside = set(walk(guard.body))
-    extra = [a for a in accesses(ctx, flipped, {base}) if a.writes and a.stmt in inside]
+    at, trail = point_of(ctx, stmts, cursor._place)
+    skipped = accesses(at.enter_branch(guard, False), guard.body, {base})
+    extra = [a._replace(trail=(*trail, 1, *a.trail)) for a in skipped if a.writes]
     flows = Flows(ctx, stmts, {base})
     refuse_conflict(
         flows.find(extra, flows.reads),
