@@ -64,6 +64,7 @@ def mma(shape: str = "m16n8k16", type: str = "f16") -> Procedure:
         helper=helper,
         architecture=row.architecture,
         doc=_TF32_ERROR if type == "tf32" else "",
+        ulps=2**13 if type == "tf32" else None,
     )
 
 

@@ -68,6 +68,7 @@ def define(
     helper: str = "",
     architecture: str = OLDEST,
     doc: str = "",
+    ulps: float | None = None,
 ) -> Procedure:
     """The instruction of this name, which is made once."""
     if name not in _made:
@@ -78,6 +79,8 @@ def define(
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
         scope: dict[str, Any] = {memory.name(): memory for memory in memories}
         exec(compile(text, filename, "exec"), scope)
-        made = instr(template, helper, features=(architecture,), traits=traits)(scope[name])
+        made = instr(template, helper, features=(architecture,), traits=traits, ulps=ulps)(
+            scope[name]
+        )
         _made.setdefault(name, made)
     return _made[name]

@@ -58,17 +58,26 @@ def proc(function: Callable[..., Any]) -> Procedure:
 
 
 def instr(
-    c_instr: str, c_global: str = "", *, features: Iterable[str] = (), traits: Traits | None = None
+    c_instr: str,
+    c_global: str = "",
+    *,
+    features: Iterable[str] = (),
+    traits: Traits | None = None,
+    ulps: float | None = None,
 ) -> Callable[[Callable[..., Any]], Procedure]:
     """Make an instruction: the function's body is its meaning, and a call emits `c_instr`.
 
     `c_global` goes at the top of the C file. `features` are the CPU features that it needs.
-    `traits` say how a GPU runs it.
+    `traits` say how a GPU runs it. If it only approximates its body, `ulps` bounds the error.
     """
     if not isinstance(c_instr, str) or not isinstance(c_global, str):
         raise ArgumentTypeError('`@instr` takes its C as strings: `@instr("{dst_data} = ...;")`')
+    if not isinstance(traits, Traits | None) or not isinstance(ulps, int | float | None):
+        raise ArgumentTypeError("`traits` is a `loopwright.gpu.Traits`, and `ulps` a number")
     needs = (features,) if isinstance(features, str) else tuple(features)
-    return lambda function: _from_function(function, ir.Instr(c_instr, c_global, needs, traits))
+    return lambda function: _from_function(
+        function, ir.Instr(c_instr, c_global, needs, traits, ulps)
+    )
 
 
 def parse_proc(text: str, scope: Mapping[str, Any] | None = None) -> Procedure:

@@ -24,7 +24,7 @@ from .rewrite.kinds import LOOP_SHORTHAND
 from .rewrite.places import Place
 from .rewrite.primitive import commit, refusing_as
 from .rewrite.search import expand_shorthand, find
-from .runtime.export import compile_procs, compile_procs_to_strings
+from .runtime.export import compile_procs, compile_procs_to_strings, source_suffix
 
 C = TypeVar("C", bound=Cursor)
 
@@ -164,6 +164,11 @@ class Procedure(ProcHandle):
         procs = (p for proc in call_order([self._root]) for p in list(history.ancestry(proc))[::-1])
         return list(dict.fromkeys(name for p in procs if p.step for name in p.step.unsafe))
 
+    def approximations(self) -> dict[str, float]:
+        """The instructions in use that only approximate their bodies, with their errors in ulps."""
+        used = call_order([self._root])
+        return {p.name: p.instr.ulps for p in used if p.instr and p.instr.ulps is not None}
+
     def is_eq(self, proc: Procedure) -> bool:
         """May `call_eqv` swap the two, with no config left different?"""
         link = history.relation(self._root, root_of(proc))
@@ -183,8 +188,8 @@ class Procedure(ProcHandle):
         return header + "\n" + source.replace(f'#include "{header_name}"\n', "", 1)
 
     def compile_c(self, directory: str | os.PathLike[str], filename: str) -> None:
-        """Write `filename.c` and `filename.h`."""
-        compile_procs([self], directory, f"{filename}.c", f"{filename}.h")
+        """Write `filename.c`, or `filename.cu` for a GPU proc, and `filename.h`."""
+        compile_procs([self], directory, f"{filename}{source_suffix([self])}", f"{filename}.h")
 
 
 def root_of(proc: object) -> ir.Proc:

@@ -46,6 +46,7 @@ class Instr(Node):
     c_global: str
     features: tuple[str, ...]
     traits: Traits | None = None
+    ulps: int | float | None = None
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)

@@ -30,8 +30,8 @@ def rename(proc: Procedure, name: Name) -> Edit:
 @primitive
 def make_instr(proc: Procedure, c_instr: Text, c_global: Text = "") -> Edit:
     """Make the proc an instruction, so that a call emits `c_instr`."""
-    old = proc._root.instr
-    return Edit.of_proc(instr=ir.Instr(c_instr, c_global, old.features if old else ()))
+    old = proc._root.instr or ir.Instr("", "", ())
+    return Edit.of_proc(instr=replace(old, template=c_instr, c_global=c_global))
 
 
 def _redeclared(cursor: AllocCursor | ArgCursor, **changes: Any) -> Edit:
