@@ -21,7 +21,13 @@ from loopwright.primitives import (
     specialize,
     stage_mem,
 )
-from loopwright.stdlib.gpu import coarsen, insert_barriers, reduce_over_block, tile_to_grid
+from loopwright.stdlib.gpu import (
+    coarsen,
+    insert_barriers,
+    reduce_over_block,
+    split_edges,
+    tile_to_grid,
+)
 
 __all__ = ["algorithm", "schedule"]
 
@@ -86,4 +92,8 @@ def schedule(threads: int = 1) -> Procedure:
         p = row_in_registers(p, rows, length, count)
     # A longer row is read three times, the last two mostly from the cache.
     p = share_passes(p, longer.find("for j in _: _", many=True), THREADS_FOR_LONGER)
-    return insert_barriers(simplify(p))
+    p = insert_barriers(simplify(p))
+    # A row that fills its registers exactly gets a kernel with no test at all.
+    for rows, length in zip(short, THREADS, strict=True):
+        p = split_edges(p, rows, f"N == {length}")
+    return p

@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopwright import ArgumentValueError, Procedure, SchedulingError, ir
 from loopwright.cursors import AllocCursor, AssignCursor, ForCursor, IfCursor, StmtCursor
 from loopwright.gpu import Space
-from loopwright.platforms.cuda import cp_async_commit, cp_async_wait
+from loopwright.platforms.cuda import barrier, cp_async_commit, cp_async_wait
 from loopwright.primitives import (
     bind_expr,
     cut_loop,
@@ -28,8 +28,9 @@ def pipeline(p: Procedure, loop: Loop, stages: int) -> Procedure:
     """Load the tiles of a loop `stages - 1` iterations before their use, into a ring of `stages`.
 
     The loop's body must begin with what `stage_shared` leaves: tiles, each followed by its load.
-    Asynchronous loads get their commits and their wait. Loads by elements are read into registers
-    before the rest of the body and stored after it. `insert_barriers` adds the barriers.
+    Asynchronous loads get their commits, their wait and the barrier after it. Loads by elements are
+    read into registers before the rest of the body and stored after it; `insert_barriers` adds
+    their barrier.
     """
     if not isinstance(stages, int) or stages < 2:
         raise ArgumentValueError(f"a pipeline has at least 2 stages, not {stages!r}")
@@ -60,6 +61,7 @@ def pipeline(p: Procedure, loop: Loop, stages: int) -> Procedure:
         p = insert_noop_call(p, p.forward(first).body().after(), cp_async_commit, [])
         p = insert_noop_call(p, refill.after(), cp_async_commit, [])
         p = insert_noop_call(p, refill.before(), cp_async_wait, [ahead - 1])
+        p = insert_noop_call(p, refill.before(), barrier, [])
     elif isinstance(refill, IfCursor):
         p = _store_late(p, refill)
     return simplify(p)

@@ -17,6 +17,7 @@ from loopwright.primitives import (
     divide_dim,
     eliminate_dead_code,
     expand_dim,
+    insert_noop_call,
     lift_alloc,
     lift_scope,
     mult_loops,
@@ -338,6 +339,11 @@ def _through_shared(
         p = arrange(p, [each, row])
         is_storing = s == strip.next()
         moves.append(_Move(row, core.stores("row", True) if is_storing else core.loads("c", "row")))
+    # Fragments and lanes take turns at the strip, which the next strip then overwrites.
+    turns = list(p.forward(strip).expand())[1:]
+    is_reused = trips(rows.fragment) * trips(columns.fragment) > count
+    for s in turns if is_reused else turns[1:]:
+        p = insert_noop_call(p, s.before(), cuda.warp_barrier, [])
     p = cooperate(p, work, WARP_SIZE, copy)
 
     p = lift_alloc(set_memory(p, strip, cuda.shared(padding=_STRIP_PADDING)), strip, 2)
