@@ -15,7 +15,16 @@ from ..ir.make import literal
 from ..ir.memory import DRAM
 from ..ir.nodes import BinaryOp
 from ..ir.operators import constant
-from ..ir.traverse import callees, expr_syms, is_buffer, operands, same_exprs, subexprs, walk
+from ..ir.traverse import (
+    blocks,
+    callees,
+    expr_syms,
+    is_buffer,
+    operands,
+    same_exprs,
+    subexprs,
+    walk,
+)
 from .calls import CallPrinter
 from .code import Code
 from .dialect import GpuDialect, Launch
@@ -64,6 +73,21 @@ def _register_subscripts(proc: ir.Proc) -> set[Sym]:
             if isinstance(e, ir.Read | ir.Window) and e.name in private:
                 found |= expr_syms(e)
     return found
+
+
+_MOST_UNROLLED = 1024  # statements
+
+
+def _trips(loop: ir.For) -> int | None:
+    lo, hi = constant(loop.lo), constant(loop.hi)
+    return None if lo is None or hi is None else hi - lo
+
+
+def _unrolled_size(stmts: Sequence[ir.Stmt]) -> int:
+    return sum(
+        (isinstance(s, ir.For) and _trips(s) or 1) * (sum(map(_unrolled_size, blocks(s))) or 1)
+        for s in stmts
+    )
 
 
 def _as_remainder(e: ir.Expr) -> ir.Expr:
@@ -156,8 +180,7 @@ class KernelPrinter(FunctionPrinter):
 
     def _loop(self, s: ir.For) -> None:
         if s.kind not in GPU_LOOPS:
-            is_fixed = constant(s.lo) is not None and constant(s.hi) is not None
-            if is_fixed and s.name in self._unrolled:
+            if self._is_unrolled(s):
                 self._out.add(self._dialect.unroll)
             super()._loop(s)
         elif s is self._last:  # Nothing follows that its names could clash with.
@@ -167,6 +190,14 @@ class KernelPrinter(FunctionPrinter):
             with self._out.indented():
                 self._named_block(s)
             self._out.add("}")
+
+    def _is_unrolled(self, loop: ir.For) -> bool:
+        """A short loop round register code is unrolled too, so that its loads overlap its math."""
+        if _trips(loop) is None:
+            return False
+        inner = (s.name for s in walk(loop.body) if isinstance(s, ir.For))
+        is_short = _unrolled_size([loop]) <= _MOST_UNROLLED
+        return loop.name in self._unrolled or (is_short and not self._unrolled.isdisjoint(inner))
 
     def _named_block(self, s: ir.For) -> None:
         outer = len(self._values)

@@ -241,6 +241,7 @@ static __global__ void __launch_bounds__(128) hgemm_kernel(
             asm volatile("cp.async.commit_group;" ::: "memory");
             const int64_t i_warp = tid / 64;
             const int64_t j_warp = tid / 32 % 2;
+#pragma unroll
             for (int64_t k_step = 0; k_step < 4; k_step++) {
                 if (32 * k_tile + 8 * k_step < K) {
                     uint32_t a_frags2[4][2] = {};

@@ -101,6 +101,7 @@ static __global__ void __launch_bounds__(256) sgemm_kernel(
             {
                 const int64_t i_thread = tid / 16;
                 const int64_t j_thread = tid % 16;
+#pragma unroll
                 for (int64_t k = 0; k < 8; k++) {
 #pragma unroll
                     for (int64_t i_step = 0; i_step < 2; i_step++) {
@@ -163,6 +164,7 @@ static __global__ void __launch_bounds__(256) sgemm_kernel(
             {
                 const int64_t i_thread = tid / 16;
                 const int64_t j_thread = tid % 16;
+#pragma unroll
                 for (int64_t k = 0; k < 8; k++) {
                     if (8 * k_tile + k < K) {
 #pragma unroll
