@@ -9,14 +9,25 @@ from loopwright import Procedure, proc
 from loopwright.cursors import ForCursor
 from loopwright.platforms.cuda import Registers
 from loopwright.primitives import (
+    bind_expr,
     divide_dim,
     extend_loop,
+    fission,
+    lift_alloc,
+    remove_guard,
+    rewrite_expr,
     set_memory,
     simplify,
     specialize,
     stage_mem,
 )
-from loopwright.stdlib.gpu import coarsen, insert_barriers, reduce_over_block, tile_to_grid
+from loopwright.stdlib.gpu import (
+    coarsen,
+    insert_barriers,
+    reduce_over_block,
+    split_edges,
+    tile_to_grid,
+)
 
 __all__ = ["algorithm", "schedule"]
 
@@ -36,8 +47,10 @@ def softmax(M: size, N: size, X: f32[M, N], Y: f32[M, N]):
         total = 0.0
         for j in seq(0, N):
             total += exp(X[i, j] - top)
+        scale: f32
+        scale = 1.0 / total
         for j in seq(0, N):
-            Y[i, j] = exp(X[i, j] - top) / total
+            Y[i, j] = exp(X[i, j] - top) * scale
 
 
 algorithm = softmax
@@ -57,6 +70,15 @@ def row_in_registers(p: Procedure, rows: ForCursor, length: int, threads: int) -
         p = extend_loop(p, each, 0, length)
     p = stage_mem(p, rows.body(), f"X[i, 0:{length}]", "row")
     row, load = p.forward(rows).body()[:2]
+    # Past the end, read the last element again: with no guard, all the loads are in flight at once.
+    p = rewrite_expr(p, load.find("X[_]").idx()[1], f"min({load.name()}, N - 1)")
+    p = remove_guard(p, load.body()[0])
+    # Outside the guard, the exponentials need no branch, and the compiler reuses them for Y.
+    add = passes[1].find("total += _")
+    p = bind_expr(p, [p.forward(add).rhs()], "power")
+    p = lift_alloc(p, p.forward(add).prev(2))
+    p = fission(p, add.before())
+    p = remove_guard(p, p.forward(add).parent().prev())
     p = share_passes(coarsen(simplify(p), load, threads), passes, threads)
     return set_memory(divide_dim(p, row, 0, threads), row, Registers)
 
@@ -70,4 +92,8 @@ def schedule(threads: int = 1) -> Procedure:
         p = row_in_registers(p, rows, length, count)
     # A longer row is read three times, the last two mostly from the cache.
     p = share_passes(p, longer.find("for j in _: _", many=True), THREADS_FOR_LONGER)
-    return insert_barriers(simplify(p))
+    p = insert_barriers(simplify(p))
+    # A row that fills its registers exactly gets a kernel with no test at all.
+    for rows, length in zip(short, THREADS, strict=True):
+        p = split_edges(p, rows, f"N == {length}")
+    return p

@@ -67,15 +67,20 @@ def define(
     memories: Sequence[type[Memory]] = (),
     helper: str = "",
     architecture: str = OLDEST,
+    doc: str = "",
+    ulps: float | None = None,
 ) -> Procedure:
     """The instruction of this name, which is made once."""
     if name not in _made:
-        lines = "\n".join([*(f"assert {condition}" for condition in asserts), body])
+        heading = [repr(doc)] if doc else []
+        lines = "\n".join([*heading, *(f"assert {condition}" for condition in asserts), body])
         text, filename = f"def {name}({', '.join(params)}):\n{indented(lines)}\n", f"<cuda {name}>"
         # `instr` reads a function's source, so the text is given a file name to be found under.
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
         scope: dict[str, Any] = {memory.name(): memory for memory in memories}
         exec(compile(text, filename, "exec"), scope)
-        made = instr(template, helper, features=(architecture,), traits=traits)(scope[name])
+        made = instr(template, helper, features=(architecture,), traits=traits, ulps=ulps)(
+            scope[name]
+        )
         _made.setdefault(name, made)
     return _made[name]
