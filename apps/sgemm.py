@@ -6,7 +6,7 @@ the machine, and `use` hands it a loop nest of the level above. docs/sgemm.md wa
 """
 
 # The bodies of procs are not Python.
-# mypy: disable-error-code="name-defined, valid-type, no-untyped-def, no-any-return"
+# mypy: disable-error-code="name-defined, valid-type, no-untyped-def"
 from __future__ import annotations
 
 import dataclasses

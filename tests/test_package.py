@@ -65,7 +65,7 @@ def test_import_leaves_the_heavy_dependencies_alone():
 
 def test_public_names(golden):
     """Each of these is a promise. Adding one is a decision; removing one breaks users."""
-    modules = "cursors errors externs ir memories primitives targets testing platforms".split()
+    modules = "cursors errors externs gpu ir memories primitives targets testing platforms".split()
     lines = []
     for name in ["loopwright", *(f"loopwright.{module}" for module in modules)]:
         module = __import__(name, fromlist=["*"])

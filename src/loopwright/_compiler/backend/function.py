@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..analysis.context import Context
 from ..analysis.effects import written_params
@@ -21,13 +21,15 @@ from .calls import CallPrinter
 from .code import INDENT, Code
 from .expressions import ExprPrinter, is_index, reads_state
 from .facts import Facts
-from .gpu_lowering import Program
 from .indices import WIDE, Atom, Index, Pitch
 from .lifetimes import Allocator, last_uses
 from .listing import Listing
 from .ranges import INDEX, INT64, INT64_MAX, SIZE, WIDE_MAX, Range
 from .unit import CONTEXT, CParam, Unit, hook_text
 from .views import Access, Storage, View, asserted_strides, dense_pitches, layout_of
+
+if TYPE_CHECKING:
+    from .gpu_lowering import Program
 
 # An argument that may be larger than this, whatever the sizes, comes from data.
 _BEYOND_ANY_SIZE = 2**40

@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..analysis.gpu.structure import flattened, is_gpu
 from ..analysis.precision import resolve_precisions
@@ -17,9 +18,11 @@ from .checks import check_config_names, check_exports, check_proc
 from .dialect import Dialect, GpuDialect, gpu_dialect
 from .files import Files, alignments, size_limit
 from .function import Function, FunctionPrinter
-from .gpu_functions import KernelPrinter, LauncherPrinter
-from .gpu_lowering import Program, lower
 from .unit import Unit
+
+# What only a GPU needs is imported when one does.
+if TYPE_CHECKING:
+    from .gpu_lowering import Program
 
 # Memories keep their allocators' state in their classes.
 _EMITTING = threading.RLock()
@@ -89,6 +92,8 @@ def emit_library(
 
 
 def _program(proc: Proc, gpu: GpuDialect | None) -> Program:
+    from .gpu_lowering import lower
+
     if not gpu:
         targets = " or ".join(f'`target="{name}"`' for name in gpu_dialect(None).targets)
         raise BuildError(
@@ -139,6 +144,8 @@ class _Functions:
     def _printer(self, proc: Proc) -> FunctionPrinter:
         unit = self._unit
         for program in self._programs:
+            from .gpu_functions import KernelPrinter, LauncherPrinter
+
             assert isinstance(unit.dialect, GpuDialect)
             if proc is program.host:
                 return LauncherPrinter(unit, unit.dialect, program, self.get)

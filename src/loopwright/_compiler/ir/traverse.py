@@ -51,8 +51,10 @@ def is_buffer(param: Param) -> bool:
 
 
 def _window_ends(window: Window) -> tuple[Expr, ...]:
-    ends = ((i.at,) if isinstance(i, Point) else (i.lo, i.hi) for i in window.idx)
-    return tuple(end for pair in ends for end in pair)
+    ends: tuple[Expr, ...] = ()
+    for i in window.idx:
+        ends += (i.at,) if isinstance(i, Point) else (i.lo, i.hi)
+    return ends
 
 
 # A table, because every walk calls this for every node.

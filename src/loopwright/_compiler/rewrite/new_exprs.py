@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +11,12 @@ from ..analysis.effects import expr_reads
 from ..frontend.fragments import parse_fragment
 from ..frontend.typecheck import Checker
 from ..ir import nodes as ir
-from ..ir.base import Sym
+from ..ir.base import Sym, cached_on_node
 from ..ir.errors import ArgumentTypeError, ArgumentValueError, ParseFragmentError, TypeCheckError
 from ..ir.nodes import ScalarType
 from ..ir.printer import describe
 from ..ir.scope import Decl
-from ..ir.traverse import call_order, operands, subexprs, walk
+from ..ir.traverse import blocks, operands, subexprs
 from .cursors.expressions import ExprCursor
 from .cursors.statements import StmtCursorPrototype
 from .sites import scope_at
@@ -37,17 +37,25 @@ class FormattedExprStr:
         return f"FormattedExprStr({', '.join(map(repr, (self._text, *self._holes)))})"
 
 
-def library_names(proc: ir.Proc) -> dict[str, Any]:
-    """The configs and externs that a proc and its callees use, by name."""
+def _names_in(exprs: Iterable[ir.Expr]) -> dict[str, Any]:
     names: dict[str, Any] = {}
-    for each in call_order([proc]):
-        stmts = list(walk(each.body))
-        exprs = subexprs([*each.preds, *(e for s in stmts for e in operands(s))])
-        for node in (*stmts, *exprs):
-            if isinstance(node, ir.ReadConfig | ir.WriteConfig):
-                names[node.config.name()] = node.config
-            elif isinstance(node, ir.ExternCall):
-                names[node.extern.name()] = node.extern
+    for e in subexprs(exprs):
+        if isinstance(e, ir.ReadConfig):
+            names[e.config.name()] = e.config
+        elif isinstance(e, ir.ExternCall):
+            names[e.extern.name()] = e.extern
+    return names
+
+
+@cached_on_node
+def _library_names(node: ir.Proc | ir.Stmt) -> Mapping[str, Any]:
+    """The configs and externs that some code and its callees use, by name."""
+    names = _names_in(node.preds if isinstance(node, ir.Proc) else operands(node))
+    if isinstance(node, ir.WriteConfig):
+        names[node.config.name()] = node.config
+    parts = [node.callee] if isinstance(node, ir.Call) else [s for b in blocks(node) for s in b]
+    for part in parts:
+        names.update(_library_names(part))
     return names
 
 
@@ -70,7 +78,7 @@ class Fragment:
         return Fragment(proc, str(value))
 
     def parse(self, scope: Mapping[Sym, Decl], names: Mapping[str, Any] | None = None) -> ir.Expr:
-        known = library_names(self.proc._root) if {".", "("} & set(self.text) else {}
+        known = _library_names(self.proc._root) if {".", "("} & set(self.text) else {}
         try:
             return parse_fragment(self.text, scope, {**known, **(names or {})}, self.holes)
         except TypeCheckError as error:

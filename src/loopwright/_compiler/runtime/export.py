@@ -1,4 +1,4 @@
-"""Write procs out as C."""
+"""Write procs out as C. The back end is imported on first use, since that takes time."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ import contextlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..backend.dialect import Dialect, GpuDialect, gpu_dialect
-from ..backend.library import Library, emit_library, needs_gpu
 from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
 from ..ir.history import ProcHandle
 from ..ir.nodes import Proc
+
+if TYPE_CHECKING:
+    from ..backend.library import Library
 
 
 def _roots(proc_list: Iterable[ProcHandle]) -> list[Proc]:
@@ -27,6 +30,8 @@ def _roots(proc_list: Iterable[ProcHandle]) -> list[Proc]:
 
 
 def _gpu_for(procs: Iterable[Proc], arch: str | None) -> GpuDialect | None:
+    from ..backend.library import needs_gpu
+
     return gpu_dialect(arch) if arch is not None or any(map(needs_gpu, procs)) else None
 
 
@@ -45,6 +50,8 @@ def emit(
 
     The keys of the result's `entries` are each proc's `node()`.
     """
+    from ..backend.library import emit_library
+
     procs, header_name = _roots(proc_list), _path_text(h_file_name, "the header's name")
     return emit_library(procs, header_name, exo_abi=exo_abi, gpu=_gpu_for(procs, arch))
 

@@ -128,11 +128,13 @@ def _staged_sites(
     sites: dict[Site | None, list[Access]], tile: View, text: str
 ) -> dict[Site, list[Access]]:
     """The sites whose accesses all lie in the tile. Every other access must lie outside it."""
-    staged = {
-        site: found
-        for site, found in sites.items()
-        if site and all(a.ctx.proves(_holds(tile, a.element)) for a in found)
-    }
+
+    def is_inside(access: Access) -> bool:
+        ctx, claim = access.ctx, _holds(tile, access.element)
+        # To fail a proof is slow, and an access that is not inside is usually plainly outside.
+        return ctx.surely(claim) or (not ctx.surely(terms.negate(claim)) and ctx.proves(claim))
+
+    staged = {site: found for site, found in sites.items() if site and all(map(is_inside, found))}
     is_written = any(a.writes for found in staged.values() for a in found)
     for site, found in sites.items():
         for access in found if site not in staged else ():
