@@ -115,3 +115,11 @@ def test_usage(argv, status):
     with pytest.raises(SystemExit) as stop:
         main(argv)
     assert stop.value.code == status
+
+
+def test_evaluated_annotations_get_a_hint(tmp_path, capsys):
+    (tmp_path / "k.py").write_text(
+        "from loopwright import proc\n@proc\ndef p(n: size):\n    pass\n"
+    )
+    assert main(["compile", str(tmp_path / "k.py"), "-o", str(tmp_path)]) == 1
+    assert "from __future__ import annotations" in capsys.readouterr().err

@@ -14,6 +14,7 @@ from pathlib import Path
 from . import __version__
 from ._compiler.ir.errors import LoopwrightError
 from ._compiler.ir.history import ProcHandle, ancestry
+from ._compiler.ir.spelling import TYPES
 from ._compiler.runtime.export import compile_procs, source_suffix
 
 __all__ = ["main"]
@@ -132,6 +133,8 @@ def _reporting(file: Path) -> Iterator[None]:
             lines.append(f"  at {frames[-1].filename}:{frames[-1].lineno}: {frames[-1].line}")
         elif not isinstance(error, ValueError) or "null bytes" not in str(error):
             raise
+        if isinstance(error, NameError) and error.name in TYPES:
+            lines.append("  hint: start the file with `from __future__ import annotations`")
         raise _Refusal("\n".join(lines)) from None
 
 

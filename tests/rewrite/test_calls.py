@@ -326,7 +326,7 @@ def test_write_config_takes_only_a_simple_value(field, rhs):
 
 def test_delete_config(same):
     refused(SchedulingError, "Unit.gain", delete_config, configured, "Unit.gain = _ #1")
-    refused(TypeError, "config", delete_config, configured, "x = _")
+    refused(SchedulingError, "config", delete_config, configured, "x = _")
     refused(SchedulingError, "Unit.gain", reorder_stmts, configured, configured.body()[0:2])
     same(
         configured,

@@ -274,10 +274,13 @@ class Context(Evaluator):
         settled = {}
         for name in scalars:
             before, after = self.load(name, ()), end.load(name, ())
-            # By induction, if an iteration that finds the first value also leaves it.
             carried = Substitution(dict.fromkeys(inside.load(name, ()).terms, before))
-            if not terms.depends_on(after, [now.variable]) or carried.term(after) == before:
-                settled[name] = carried.term(after)
+            first = carried.term(after)
+            if not terms.depends_on(first, [now.variable]):
+                # It stays so, if an iteration that finds that value also leaves it.
+                again = Substitution(dict.fromkeys(inside.load(name, ()).terms, first)).term(after)
+                if again == first or inside.surely(terms.eq(again, first)):
+                    settled[name] = first
         return settled
 
     def _executed(self, s: ir.Stmt) -> Context:
@@ -287,16 +290,20 @@ class Context(Evaluator):
             ctx._hold((self.base(n), value) for n, value in self._results(s, scalars).items())
         return ctx
 
+    def _decided(self, cond: Formula) -> Formula:
+        return TRUE if self.surely(cond) else cond
+
     def _results(self, s: ir.Stmt, scalars: Sequence[Sym]) -> dict[Sym, Lin]:
         match s:
             case ir.Assign() | ir.WriteConfig():
                 return {scalars[0]: self.stored(s.rhs, self.view(scalars[0]).buffer.type)}
             case ir.If():
-                cond, yes, no = self.condition(s.cond), self.after(*s.body), self.after(*s.orelse)
+                cond = self._decided(self.condition(s.cond))
+                yes, no = self.assuming(cond).after(*s.body), self.after(*s.orelse)
                 return {n: terms.choice(cond, yes.load(n, ()), no.load(n, ())) for n in scalars}
             case ir.For():
                 inside = self._iteration(s, s.name.copy())
-                ran = terms.lt(inside.loops[-1].lo, inside.loops[-1].hi)
+                ran = self._decided(terms.lt(inside.loops[-1].lo, inside.loops[-1].hi))
                 settled = self._settled(inside, scalars)
                 return {n: terms.choice(ran, v, self.load(n, ())) for n, v in settled.items()}
             case ir.Call():

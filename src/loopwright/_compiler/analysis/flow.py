@@ -15,6 +15,8 @@ from .elimination import refutes
 from .solver import Model, find_model
 from .terms import FALSE, ForAll, Formula, Lin, Opaque, Substitution
 
+_IDEMPOTENT = {ir.ReduceOp.Max, ir.ReduceOp.Min, ir.ReduceOp.BitAnd, ir.ReduceOp.BitOr}
+
 Relation = Callable[[Access, Access], Formula]
 
 
@@ -143,4 +145,10 @@ def _in_step(a: Access, depth: int, b: Access) -> Formula:
 
 def find_repeat_hazard(ctx: Context, stmts: Sequence[ir.Stmt], depth: int = 0) -> Conflict | None:
     """Why running `stmts` twice may differ from running them once, if it may."""
-    return Flows(ctx, stmts, written_buffers(ctx, stmts)).find_exposed(depth=depth)
+    written = written_buffers(ctx, stmts)
+    operators: dict[Sym, set[object]] = {}
+    for access in accesses(ctx, stmts, written):
+        op = access.node.op if isinstance(access.node, ir.Reduce) else None
+        operators.setdefault(access.base, set()).add(op)
+    absorbing = {base for base, ops in operators.items() if len(ops) == 1 and ops <= _IDEMPOTENT}
+    return Flows(ctx, stmts, written - absorbing).find_exposed(depth=depth)

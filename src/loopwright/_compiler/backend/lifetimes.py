@@ -75,6 +75,9 @@ class Allocator:
 
     def allocate(self, s: ir.Alloc, name: str, shape: list[str]) -> str:
         """Declare a buffer, and return the condition under which that failed, if it can."""
+        if overrides(s.mem, "alloc") or overrides(s.mem, "free"):
+            # Hooks join extents with `*`.
+            shape = [n if n.replace("_", "").isalnum() else f"({n})" for n in shape]
         if s.mem.space is Space.Host and (shape or overrides(s.mem, "alloc")):
             self._unit.false_alarms.update(_ABOUT_ARRAYS)
         if text := self._on_stack(s, name, shape):

@@ -45,7 +45,8 @@ def parse_fragment(
         e = parser.expr(node)
     except ParseError as problem:
         visible = ", ".join(dict.fromkeys(sym.name for sym in scope))
-        hint = problem.hint or f"in scope there: {visible or 'nothing'}"
+        is_unknown = problem.message.endswith("is not defined")
+        hint = f"in scope there: {visible or 'nothing'}" if is_unknown else problem.hint
         raise ParseFragmentError(f"in `{text}`: {problem.message}", hint=hint) from None
     if parser.holes:
         raise ArgumentValueError(f"`{text}` has fewer `_` than the expressions given for them")

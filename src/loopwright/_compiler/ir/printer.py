@@ -9,7 +9,7 @@ from typing import NamedTuple
 from . import nodes as ir
 from .base import Node, Sym, cached_on_node
 from .linebreaks import wrap
-from .nodes import BinaryOp, ScalarType
+from .nodes import BinaryOp
 from .spelling import BINARY, COMPARISONS, REDUCERS, UNARY
 from .traverse import call_order, operands, subexprs, walk
 
@@ -65,8 +65,6 @@ class Printer:
             case ir.Read():
                 return self._element(e.name, e.idx)
             case ir.Const():
-                if e.type is not ScalarType.R and e.type.is_numeric():
-                    return f"{e.type}({e.value!r})"
                 return repr(e.value)
             case ir.Unary() if (value := _negated_literal(e)) is not None:
                 return repr(value)

@@ -21,7 +21,6 @@ from .cursors.base import Cursor
 from .cursors.expressions import ExprCursor, ExprListCursor
 from .cursors.statements import (
     AllocCursor,
-    AssignConfigCursor,
     AssignCursor,
     BlockCursor,
     CallCursor,
@@ -219,7 +218,6 @@ Write = Annotated[
     AssignCursor | ReduceCursor,
     _cursor("an assignment or a reduction", AssignCursor | ReduceCursor),
 ]
-ConfigWrite = Annotated[AssignConfigCursor, _cursor("a write to a config", AssignConfigCursor)]
 WindowStatement = Annotated[
     WindowStmtCursor, _cursor("a window statement", WindowStmtCursor, "{} = _")
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import struct
 from collections.abc import Callable, Mapping
 
 from ..analysis import terms
@@ -17,7 +18,7 @@ from ..ir import make
 from ..ir import nodes as ir
 from ..ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
 from ..ir.operators import adopts_type, constant, operation
-from ..ir.traverse import expr_key, operands, same_exprs, with_operands
+from ..ir.traverse import expr_key, operands, same_exprs, subexprs, with_operands
 
 _SUMS = (BinaryOp.Add, BinaryOp.Sub, BinaryOp.Mul, UnaryOp.Neg)
 _ON_REALS: dict[object, Callable[..., float]] = {
@@ -27,9 +28,6 @@ _ON_REALS: dict[object, Callable[..., float]] = {
     BinaryOp.Div: operator.truediv,
     UnaryOp.Neg: operator.neg,
 }
-# Within these magnitudes, a result in the type differs from the folded one by rounding only.
-_NORMAL = {ScalarType.F16: (1e-4, 6e4), ScalarType.F64: (0.0, 1.7e308)}
-_NORMAL_32 = (1e-37, 1e38)
 
 Known = Mapping[object, ir.Expr]
 
@@ -87,19 +85,39 @@ def _without_identity(e: ir.Expr) -> ir.Expr:
     return e.rhs if _is_literal(e.lhs, unit) and e.op in (BinaryOp.Add, BinaryOp.Mul) else e
 
 
+def _rounded(value: float, type: ScalarType) -> float:
+    if type is ScalarType.F64:
+        return float(value)
+    code = "e" if type is ScalarType.F16 else "f"
+    exact: float = struct.unpack(code, struct.pack(code, value))[0]
+    return exact
+
+
+def _computed(e: ir.Expr, settle: Callable[[float], float]) -> float:
+    if isinstance(e, ir.Const):
+        return settle(e.value)
+    return settle(_ON_REALS[operation(e)](*(_computed(part, settle) for part in operands(e))))
+
+
 def _folded(e: ir.Expr, type: ScalarType) -> int | float | None:
-    """The value of arithmetic on literals, where computing it now changes at most its rounding."""
-    op, value = operation(e), e.value if isinstance(e, ir.Const) else None
-    if op in _ON_REALS and (type.is_float() or op is not BinaryOp.Div):
-        values = [_folded(part, type) for part in operands(e)]
-        if None not in values and not (op is BinaryOp.Div and values[1] == 0):
-            value = _ON_REALS[op](*values)
-    if value is None or not math.isfinite(value) or not fits(value, type):
+    """A literal with exactly the value that this arithmetic on literals has in the type."""
+    ops = {operation(part) for part in subexprs([e]) if not isinstance(part, ir.Const)}
+    if not ops or not ops <= _ON_REALS.keys() or type is ScalarType.BF16:
         return None
-    least, most = _NORMAL.get(type, _NORMAL_32)
-    if type.is_float():
-        return float(value) if value == 0 or least <= abs(value) <= most else None
-    return int(value)
+    if not type.is_float():
+        value = (
+            None
+            if BinaryOp.Div in ops
+            else _computed(e, lambda x: int(x) if fits(x, type) else math.nan)
+        )
+        return int(value) if value is not None and fits(value, type) else None
+    try:
+        exact, plain = _computed(e, lambda x: _rounded(x, type)), _computed(e, float)
+        # 0.1 * 2 reads better as 0.2 than as the f32 that is nearest to it.
+        value = plain if repr(_rounded(plain, type)) == repr(exact) else exact
+    except (ZeroDivisionError, OverflowError):
+        return None
+    return value if math.isfinite(value) else None
 
 
 class Simplifier:

@@ -11,6 +11,7 @@ from ...analysis.accesses import Access, Kind
 from ...analysis.context import Context
 from ...analysis.effects import evaluated_operands
 from ...analysis.flow import Flows
+from ...analysis.precision import concrete
 from ...frontend.typecheck import Checker
 from ...ir import make
 from ...ir import nodes as ir
@@ -18,7 +19,7 @@ from ...ir.base import Sym
 from ...ir.errors import SchedulingError
 from ...ir.history import relation
 from ...ir.scope import Decl
-from ...ir.traverse import operands
+from ...ir.traverse import is_buffer, operands
 from ..cursors.statements import CallCursor
 from ..edit import Edit
 from ..instantiate import instantiate
@@ -97,6 +98,15 @@ def call_eqv(proc: Procedure, call_cursor: Call, eqv_proc: Subproc) -> Edit:
         )
     scope = scope_at(call_cursor)
     new = Checker(scope).heading(replace(call, callee=callee))
+    assert isinstance(new, ir.Call)
+    # Emission would refuse such a call, but `inline` would keep steps that assumed the other type.
+    for param, arg in zip(callee.params, new.args, strict=True):
+        if is_buffer(param) and concrete(param.type) is not concrete(arg.type):
+            raise SchedulingError(
+                f"`{callee.name}` was scheduled for `{param.name}` in {param.type}, not {arg.type}",
+                at=call,
+                hint="make them agree with `set_precision` first",
+            )
     needs_dense = set(link.needs_dense)
     if (strided := _strided(scope, call)) and any(map(has_seen_strides, (call.callee, callee))):
         needs_dense |= strided

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING
 
 from ...analysis import terms
 from ...analysis.context import Context
+from ...analysis.effects import touched
 from ...analysis.flow import Flows
 from ...analysis.precision import concrete
 from ...frontend.typecheck import Checker
 from ...ir import nodes as ir
+from ...ir.config import FieldSym
 from ...ir.errors import ArgumentTypeError, ArgumentValueError, SchedulingError
 from ...ir.printer import describe
 from ...ir.traverse import operands, with_exprs
 from ..cursors.statements import StmtCursorPrototype
 from ..edit import Edit
-from ..kinds import AConfig, ConfigWrite, Expression, Gap, NewExpr, Text
+from ..kinds import AConfig, Expression, Gap, NewExpr, Statement, Text
 from ..obligations import refuse_conflict, require_initialised
 from ..primitive import primitive
 from ..sites import context_at, owner_of, scope_at
@@ -28,14 +30,17 @@ if TYPE_CHECKING:
 
 
 def _harmless(
-    at: StmtCursorPrototype, write: ir.WriteConfig, holder: ir.Proc, own_read: ir.Expr | None = None
+    at: StmtCursorPrototype, write: ir.Stmt, holder: ir.Proc, own_read: ir.Expr | None = None
 ) -> Edit:
     """Prove that `write`, which stands in `holder`, changes no value that is read."""
-    field = write.config.symbol(write.field)
-    ctx = context_at(at, track_data=True)
-    if ctx.proves(terms.eq(ctx.load(field, ()), ctx.stored(write.rhs, field.type))):
-        return Edit()
-    flows = Flows(Context.of(holder), holder.body, {field})
+    before = context_at(at, track_data=True)
+    after = before.after(write)
+    changed = {
+        field
+        for field in touched(write).written
+        if not before.proves(terms.eq(before.load(field, ()), after.load(field, ())))
+    }
+    flows = Flows(Context.of(holder), holder.body, changed)
     refuse_conflict(
         flows.find(
             [a for a in flows.writes if a.stmt.id == write.id],
@@ -44,7 +49,7 @@ def _harmless(
         "a later read of `{}` may see another value",
         "the field must hold this value already, or be written again before it is read",
     )
-    return Edit(changed_configs=frozenset([field]))
+    return Edit(changed_configs=frozenset(changed))
 
 
 @primitive
@@ -91,6 +96,11 @@ def write_config(
 
 
 @primitive
-def delete_config(proc: Procedure, stmt_cursor: ConfigWrite) -> Edit:
-    """Delete a write to a config field that nothing depends on."""
-    return Edit.delete(stmt_cursor) + _harmless(stmt_cursor, stmt_cursor._node, proc._root)
+def delete_config(proc: Procedure, stmt_cursor: Statement) -> Edit:
+    """Delete a write to a config field, or a call that writes nothing else, if no read changes."""
+    s = stmt_cursor._node
+    written = touched(s).written
+    if not written or not all(isinstance(name, FieldSym) for name in written):
+        hint = "separate the config write from the rest, with `inline` or `fission`"
+        raise SchedulingError("it must write config fields and nothing else", at=s, hint=hint)
+    return Edit.delete(stmt_cursor) + _harmless(stmt_cursor, s, proc._root)
