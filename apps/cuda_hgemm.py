@@ -30,7 +30,9 @@ from loopwright.stdlib.gpu import (
     tile_to_grid,
 )
 
-__all__ = ["algorithm", "schedule", "schedule_simple", "schedule_wmma"]
+# `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
+__all__ = ["schedule", "schedule_simple", "schedule_wmma", "tuned"]
+tuned: Procedure  # made on demand, by `__getattr__`
 
 
 @proc
@@ -105,3 +107,10 @@ def schedule(threads: int = 1, stages: int = 4) -> Procedure:
     products = [cuda.mma("m16n8k16"), cuda.mma("m16n8k8")]
     p = tensorize(p, "acc", products, warps=(2, 2), copy=cuda.vector_copy("f32"))
     return insert_barriers(prefetch_fragments(p, main_loop))
+
+
+def __getattr__(name: str) -> Procedure:
+    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
+    if name != "tuned":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return schedule()

@@ -12,7 +12,9 @@ from loopwright.stdlib.gpu import (
     tile_to_grid,
 )
 
-__all__ = ["algorithm", "schedule"]
+# `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
+__all__ = ["schedule", "tuned"]
+tuned: Procedure  # made on demand, by `__getattr__`
 
 TILE = 64
 THREADS = 256
@@ -39,3 +41,10 @@ def schedule(threads: int = 1) -> Procedure:
     whole = f"{TILE} * i_block + {TILE} <= M and {TILE} * j_block + {TILE} <= N"
     p = split_edges(p, p.find("tile: _").next().expand(0, 1), whole)
     return insert_barriers(p)
+
+
+def __getattr__(name: str) -> Procedure:
+    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
+    if name != "tuned":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return schedule()

@@ -19,6 +19,7 @@ from loopwright import (
     parse_proc,
     proc,
 )
+from loopwright.cli import main
 from loopwright.platforms import cuda
 from loopwright.primitives import *
 from loopwright.stdlib.gpu import *
@@ -67,6 +68,11 @@ def test_portable_apps_take_any_size_and_use_only_what_every_gpu_has(name):
     memories = {s.mem.name() for s in stmts if isinstance(s, ir.Alloc)}
     assert memories <= {"Shared", "Registers", "DRAM"}
     assert ir.LoopKind.Warps not in {s.kind for s in stmts if isinstance(s, ir.For)}
+
+
+def test_the_command_line_compiles_an_app_as_scheduled(tmp_path):
+    main(["compile", gpu_transpose.__file__, "-o", str(tmp_path)])
+    assert "__syncthreads();" in (tmp_path / "gpu_transpose.cu").read_text()
 
 
 def test_operands_in_shared_memory_are_loaded_by_ldmatrix():

@@ -9,9 +9,9 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from support.gpu_schedules import APPS, LAYOUTS, LIBRARY, PRODUCTS, tensorized
 
 from loopwright import build, compile_procs
+from support.gpu_schedules import APPS, LAYOUTS, LIBRARY, PRODUCTS, tensorized
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +26,7 @@ LARGER = {
     "transpose": [(64, 128), (257, 131), (1, 300)],
 }
 # Sizes at which every row starts a sector of global memory.
-ALIGNED = {"hgemm": (256, 128, 200), "softmax": (2, 4096), "transpose": (128, 192)}
+ALIGNED = {"hgemm": (256, 128, 208), "softmax": (2, 4096), "transpose": (128, 192)}
 
 
 @functools.cache
