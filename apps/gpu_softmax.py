@@ -71,7 +71,7 @@ def row_in_registers(p: Procedure, rows: ForCursor, length: int, threads: int) -
     for each in passes:
         p = extend_loop(p, each, 0, length)
     p = stage_mem(p, rows.body(), f"X[i, 0:{length}]", "row")
-    row, load = p.forward(rows).body()[:2]
+    row, load = p.forward(rows).body()[0], p.forward(rows).find("for i0 in _: _")
     # Past the end, read the last element again: with no guard, all the loads are in flight at once.
     p = rewrite_expr(p, load.find("X[_]").idx()[1], f"min({load.name()}, N - 1)")
     p = remove_guard(p, load.body()[0])
