@@ -29,7 +29,9 @@ from loopwright.stdlib.gpu import (
     tile_to_grid,
 )
 
-__all__ = ["algorithm", "schedule"]
+# `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
+__all__ = ["schedule", "tuned"]
+tuned: Procedure  # made on demand, by `__getattr__`
 
 # For rows of up to each length, the threads of a block. Each holds length / threads elements.
 THREADS = {128: 32, 1024: 128, 4096: 256, 16384: 512}
@@ -69,7 +71,7 @@ def row_in_registers(p: Procedure, rows: ForCursor, length: int, threads: int) -
     for each in passes:
         p = extend_loop(p, each, 0, length)
     p = stage_mem(p, rows.body(), f"X[i, 0:{length}]", "row")
-    row, load = p.forward(rows).body()[:2]
+    row, load = p.forward(rows).body()[0], p.forward(rows).find("for i0 in _: _")
     # Past the end, read the last element again: with no guard, all the loads are in flight at once.
     p = rewrite_expr(p, load.find("X[_]").idx()[1], f"min({load.name()}, N - 1)")
     p = remove_guard(p, load.body()[0])
@@ -97,3 +99,10 @@ def schedule(threads: int = 1) -> Procedure:
     for rows, length in zip(short, THREADS, strict=True):
         p = split_edges(p, rows, f"N == {length}")
     return p
+
+
+def __getattr__(name: str) -> Procedure:
+    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
+    if name != "tuned":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return schedule()
