@@ -203,7 +203,9 @@ class FunctionPrinter:
             if isinstance(op, ir.Function):
                 value = arithmetic.function(op, [old, value])
             elif is_compound and not overrides(mem, "write"):
-                self._out.add(f"{target} {BINARY[op]}= {value.code};")
+                # `t |= t` changes nothing, and clang warns of it.
+                if value.code != target or s.op not in (ir.ReduceOp.BitAnd, ir.ReduceOp.BitOr):
+                    self._out.add(f"{target} {BINARY[op]}= {value.code};")
                 return
             else:
                 value = arithmetic.binary(op, old, value)
