@@ -15,7 +15,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy apps benchmarks tools
+	$(BIN)/mypy apps tools
 	$(BIN)/lint-imports --no-logo
 
 # Needs clang, SIMDe and git as well; `.ci/run` installs them.

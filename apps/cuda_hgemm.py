@@ -6,6 +6,8 @@ the library. docs/gpu-schedules.md walks through them.
 
 from __future__ import annotations
 
+from typing import no_type_check
+
 from loopwright import Procedure, proc
 from loopwright.platforms import cuda
 from loopwright.primitives import (
@@ -36,6 +38,7 @@ tuned: Procedure  # made on demand, by `__getattr__`
 
 
 @proc
+@no_type_check
 def hgemm(M: size, N: size, K: size, A: f16[M, K], B: f16[K, N], C: f32[M, N]):
     for i in seq(0, M):
         for j in seq(0, N):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import no_type_check
+
 from loopwright import Procedure, proc
 from loopwright.platforms.cuda import Registers
 from loopwright.primitives import divide_loop, set_memory, stage_mem, use_fma
@@ -26,6 +28,7 @@ RUN = 4  # in runs of 16 bytes, the most that one read of shared memory takes
 
 
 @proc
+@no_type_check
 def sgemm(M: size, N: size, K: size, A: f32[M, K], B: f32[K, N], C: f32[M, N]):
     for i in seq(0, M):
         for j in seq(0, N):

@@ -5,6 +5,8 @@ Subtracting the row's maximum keeps large entries from overflowing, and an entry
 
 from __future__ import annotations
 
+from typing import no_type_check
+
 from loopwright import Procedure, proc
 from loopwright.cursors import ForCursor
 from loopwright.platforms.cuda import Registers
@@ -39,6 +41,7 @@ THREADS_FOR_LONGER = 512
 
 
 @proc
+@no_type_check
 def softmax(M: size, N: size, X: f32[M, N], Y: f32[M, N]):
     for i in seq(0, M):
         top: f32

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import no_type_check
+
 from loopwright import Procedure, proc
 from loopwright.primitives import reorder_loops
 from loopwright.stdlib.gpu import (
@@ -21,6 +23,7 @@ THREADS = 256
 
 
 @proc
+@no_type_check
 def transpose(M: size, N: size, X: f32[M, N], Y: f32[N, M]):
     for i in seq(0, M):
         for j in seq(0, N):

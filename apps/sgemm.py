@@ -5,14 +5,12 @@ the machine, and `use` hands it a loop nest of the level above. docs/sgemm.md wa
 `loopwright compile apps/sgemm.py` writes the kernel for this host.
 """
 
-# The bodies of procs are not Python.
-# mypy: disable-error-code="name-defined, valid-type, no-untyped-def"
 from __future__ import annotations
 
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, no_type_check
 
 from loopwright import ArgumentTypeError, ArgumentValueError, Procedure, proc
 from loopwright.cursors import ForCursor
@@ -54,6 +52,7 @@ STREAMS = 8
 
 
 @proc
+@no_type_check
 def sgemm(M: size, N: size, K: size, A: f32[M, K], B: f32[K, N], C: f32[M, N]):
     for i in seq(0, M):
         for j in seq(0, N):
@@ -66,6 +65,7 @@ algorithm = sgemm
 
 # The same loops on parts of matrices, and on one column. Every subproc descends from one of these.
 @proc
+@no_type_check
 def gemm(M: size, N: size, K: size, A: [f32][M, K], B: [f32][K, N], C: [f32][M, N]):
     assert stride(A, 1) == 1 and stride(B, 1) == 1 and stride(C, 1) == 1
     for i in seq(0, M):
@@ -75,6 +75,7 @@ def gemm(M: size, N: size, K: size, A: [f32][M, K], B: [f32][K, N], C: [f32][M, 
 
 
 @proc
+@no_type_check
 def gemv(M: size, K: size, A: [f32][M, K], x: [f32][K], y: [f32][M]):
     assert stride(A, 1) == 1 and stride(x, 0) == 1
     for i in seq(0, M):

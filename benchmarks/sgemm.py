@@ -3,8 +3,6 @@
 Run it as `python -m benchmarks.sgemm [MxNxK ...]`, pinned to a quiet core if you can.
 """
 
-# The bodies of procs are not Python.
-# mypy: disable-error-code="name-defined, no-untyped-def"
 from __future__ import annotations
 
 import os

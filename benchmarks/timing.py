@@ -1,7 +1,5 @@
 """Timing that the benchmarks share."""
 
-# The bodies of procs are not Python.
-# mypy: disable-error-code="name-defined, valid-type, no-untyped-def"
 from __future__ import annotations
 
 import statistics
