@@ -110,14 +110,19 @@ class Shapes(Statements):
     def invariant(self):
         with self.nested():
             self.names.pop("i", None)
-            body = self.write(op="=") + self.maybe(0.3)
+            body = self.write(op=self.one("=", "=", "=", "max", "min")) + self.maybe(0.3)
         return self.loop(
             lambda: body + self.maybe(0.3), ZERO, self.one(N, FOUR, Bound("m", -1)), "i"
         )
 
     @shape("divide_with_recompute")
     def pointwise(self):
-        return self.loop(lambda: self.write(op="="), ZERO, self.one(FOUR, N.shifted(2)), "i")
+        return self.loop(
+            lambda: self.write(op=self.one("=", "=", "max")),
+            ZERO,
+            self.one(FOUR, N.shifted(2)),
+            "i",
+        )
 
     @shape("lift_reduce_constant", "use_fma")
     def scaled_sum(self):

@@ -206,6 +206,12 @@ def test_bind_config_of_a_scalar_that_is_passed_to_a_call():
     assert "scale(2, Cfg.gain, c[0:2])" in str(q)
 
 
+@pytest.mark.parametrize("heading", ["if n > 2:", "for i in seq(0, n):"])
+def test_delete_config_sees_the_writes_inside_a_statement(heading):
+    program = f"def p(n: size, s: f32):\n    {heading}\n        Cfg.gain = 7.0\n    s = Cfg.gain"
+    refused("another value", program, "delete_config(p, stmt(p, 0))")
+
+
 def test_replace_by_a_callee_that_shares_its_symbols():
     program = """
         def p(n: size, w: [f32][n]):

@@ -1,9 +1,11 @@
 """Moves on calls and configs."""
 
 from loopwright import ir
+from loopwright._compiler.analysis.effects import touched
 from loopwright._compiler.ir.operators import operation
 
 from ..library import SCOPE
+from ..meaning import FIELDS
 from ..picker import NoChoice, Picker
 from .registry import MOVES, move, step_for
 
@@ -117,4 +119,8 @@ def write_config(pick):
 
 @move(1.5)
 def delete_config(pick):
-    return str(pick.stmt(ir.WriteConfig))
+    def plausible(s):
+        written = touched(s.node).written
+        return written and written <= set(FIELDS)
+
+    return str(pick.stmt(plausible=plausible))

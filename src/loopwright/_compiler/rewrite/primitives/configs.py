@@ -17,7 +17,7 @@ from ...ir import nodes as ir
 from ...ir.config import FieldSym
 from ...ir.errors import ArgumentTypeError, ArgumentValueError, SchedulingError
 from ...ir.printer import describe
-from ...ir.traverse import operands, with_exprs
+from ...ir.traverse import operands, walk, with_exprs
 from ..cursors.statements import StmtCursorPrototype
 from ..edit import Edit
 from ..kinds import AConfig, Expression, Gap, NewExpr, Statement, Text
@@ -41,9 +41,10 @@ def _harmless(
         if not before.proves(terms.eq(before.load(field, ()), after.load(field, ())))
     }
     flows = Flows(Context.of(holder), holder.body, changed)
+    inside = {s.id for s in walk([write])}
     refuse_conflict(
         flows.find(
-            [a for a in flows.writes if a.stmt.id == write.id],
+            [a for a in flows.writes if a.stmt.id in inside],
             [a for a in flows.reads if own_read not in (a.node, *a.view.route)],
         ),
         "a later read of `{}` may see another value",
