@@ -4,9 +4,10 @@ import textwrap
 
 import pytest
 
-from fuzz import trial
+from fuzz import native, trial
 from fuzz.faults import Case
 from loopwright import SchedulingError
+from support.c_programs import require
 
 
 def case(program, *steps):
@@ -224,3 +225,10 @@ def test_replace_by_a_callee_that_shares_its_symbols():
     before = trial.replay(case(program))
     after = trial.check(before, "replace(p, p.body())", trial.apply(before, step))
     assert "q(min(4, " in after.text
+
+
+@pytest.mark.slow
+def test_a_scalar_that_is_combined_with_itself_compiles_under_clang(monkeypatch):
+    monkeypatch.setenv("CC", require("clang"))
+    program = "def p(at: i32):\n    t: i32\n    t = at\n    t |= t\n    t &= t\n    at += t"
+    native.check([trial.replay(case(program))], [])
