@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._compiler.analysis.precision import resolve_precisions
 from ._compiler.ir.errors import ArgumentTypeError, ArgumentValueError
@@ -13,7 +13,7 @@ from ._compiler.ir.nodes import Proc
 from ._compiler.runtime.instr_check.errors import InstrMismatchError
 from ._compiler.runtime.interpreter import root_of
 
-__all__ = ["InstrMismatchError", "check_instr"]
+__all__ = ["InstrMismatchError", "SampleOperand", "check_instr", "sample_calls"]
 
 
 def check_instr(
@@ -33,7 +33,7 @@ def check_instr(
         instrs: the instructions, which share one compile.
         seed: chooses the inputs.
         ulps: how far a float result may be off, in units of the last place of the result or of
-            1.0, whichever is larger.
+            1.0, whichever is larger. The error that an instruction declares is added.
         ranges: for operands by name, the least and greatest values to try. Other operands also
             get infinities, NaNs and both zeros.
         transfers: for a memory whose `window` is not a C object that holds the elements in
@@ -47,6 +47,11 @@ def check_instr(
         raise ArgumentTypeError("`check_instr` takes at least one instruction")
     if not isinstance(seed, int) or not isinstance(ulps, int | float):
         raise ArgumentTypeError("`seed` is an integer, and `ulps` a number")
+    if gpu := next((p for p in procs if p.instr and p.instr.traits), None):
+        raise ArgumentValueError(
+            f"`{gpu.name}` is a GPU's instruction",
+            hint="test it with `loopwright.platforms.cuda.testing.check_instr`",
+        )
     operands = {p.name.name for proc in procs for p in proc.params}
     for name, (lo, hi) in _pairs("ranges", ranges).items():
         if name not in operands or not lo <= hi:
@@ -56,6 +61,43 @@ def check_instr(
         for memory, (load, store) in _pairs("transfers", transfers).items()
     }
     check_instrs(procs, Options(seed, ulps, ranges or {}, movers))
+
+
+class SampleOperand(NamedTuple):
+    """One buffer of a sample call, as numpy arrays of its shape.
+
+    `touched` and `written` are true for the elements that the body reads or writes, and writes.
+    """
+
+    before: Any
+    after: Any
+    touched: Any
+    written: Any
+
+
+def sample_calls(
+    instr: ProcHandle, *, seed: int = 0, ranges: Mapping[str, tuple[float, float]] | None = None
+) -> list[dict[str, int | SampleOperand]]:
+    """Calls like those that `check_instr` tries, by parameter name, with what the body does.
+
+    They are for a platform that has its own way to run a template.
+    """
+    import numpy as np
+
+    from ._compiler.runtime.instr_check.trial import sample_runs
+
+    proc, calls = _resolved(instr), []
+    if not isinstance(seed, int):
+        raise ArgumentTypeError("`seed` is an integer")
+    for controls, operands in sample_runs(proc, seed, _pairs("ranges", ranges)):
+        call: dict[str, int | SampleOperand] = {str(name): n for name, n in controls.items()}
+        for name, operand in operands.items():
+            flags = np.zeros((2, operand.before.size), bool)
+            flags[0, list(operand.touched)] = flags[1, list(operand.written)] = True
+            parts = (operand.before, operand.expected, *flags)
+            call[str(name)] = SampleOperand(*(np.asarray(part[operand.offsets]) for part in parts))
+        calls.append(call)
+    return calls
 
 
 def _resolved(p: object) -> Proc:

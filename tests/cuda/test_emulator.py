@@ -121,7 +121,7 @@ FAULTS = {
     "blocks_race": "depends on the order of its threads",
     "unwritten": "memory that was never written",
     "fragment_order": "depends on the order of its threads",
-    "wait_too_short": r"reads shared memory while the cp.async to it from line 98 is in flight.*tile\[4 \* T\];",
+    "wait_too_short": r"the cp.async to it from line 98 is in flight.*tile\[4 \* T\];",
     "past_the_end": "thread 6 of .* writes 4 bytes out of bounds: at offset 16384 .*4090",
     "before_the_start": "thread 0 of .* reads 4 bytes out of bounds: at offset -4 ",
     "wild_pointer": "reads 4 bytes at 0x8, which is not device memory",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+
 import pytest
 
 from loopwright import ArgumentValueError, BuildError, Memory, instr
-from loopwright.testing import InstrMismatchError, check_instr
+from loopwright.testing import InstrMismatchError, check_instr, sample_calls
 
 
 class Quad(Memory):
@@ -186,6 +188,31 @@ def test_an_approximation_states_its_range_and_error():
         check_instr(rough_exp, ranges={"x": (-0.1, 0.1)})
     with pytest.raises(ArgumentValueError, match="'y'"):
         check_instr(rough_exp, ranges={"y": (0, 1)})
+
+
+@pytest.mark.parametrize("ulps", [2000, 20])
+def test_the_error_that_an_instruction_declares_is_allowed(ulps):
+    @instr("*{dst} = 1 + *{x} * (1 + *{x} / 2);", ulps=ulps)
+    def rough_exp(dst: f32, x: f32):
+        dst = exp(x)
+
+    with contextlib.nullcontext() if ulps == 2000 else pytest.raises(InstrMismatchError):
+        check_instr(rough_exp, ranges={"x": (-0.1, 0.1)})
+
+
+def test_sample_calls_show_what_the_body_does():
+    @instr("")
+    def add_some(dst: [i32][4], src: [i32][4], n: index):
+        for i in seq(0, 4):
+            if i < n:
+                dst[i] += src[i]
+
+    calls = sample_calls(add_some)
+    assert {0, 3, 2**32} <= {call["n"] for call in calls}
+    for call in calls:
+        dst, src, active = call["dst"], call["src"], [i < call["n"] for i in range(4)]
+        assert dst.written.tolist() == src.touched.tolist() == active
+        assert (dst.after == dst.before + src.before * src.touched).all()
 
 
 def test_a_memory_with_its_own_layout_is_reached_through_transfers():

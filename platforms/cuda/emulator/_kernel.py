@@ -18,10 +18,11 @@ from .._architectures import architecture
 from ..run._call import Caller, Placed
 from ..run._device_arrays import view_at
 from ..run._library import Library
-from ..run._program import SOURCE, Launcher, Program, make_program
+from ..run._program import SOURCE, Launcher, make_program
 from ._runtime import LOCK, Count, Fault, runtime
 from ._toolchain import compile_cuda, source_lines
 
+ORDERS = 3
 _OPERATIONS = ("load", "store", "ldmatrix", "cp.async", "cp.async")
 _MENTION = re.compile(r"<(\d+) (\d+)>")
 # How far sums by atomics may differ between orders, in last places of the largest result.
@@ -54,12 +55,12 @@ class AccessCount(NamedTuple):
     sectors_fetched: int
 
 
-class _EmulatedCaller(Caller):
+class EmulatedCaller(Caller):
     def __init__(
         self, library: Library, launcher: Launcher, source: str, arch: Architecture, orders: int
     ) -> None:
         super().__init__(library, launcher)
-        self._source = source
+        self.source = source
         self._arch = arch
         self._orders = orders
         self._counts: list[Count] = []
@@ -67,6 +68,10 @@ class _EmulatedCaller(Caller):
     def __call__(self, *args: object, **keywords: object) -> None:
         with LOCK:
             super().__call__(*args, **keywords)
+
+    def run(self, *args: Any, **keywords: Any) -> None:
+        with LOCK:
+            super().run(*args, **keywords)
 
     def launch(self, placed: Sequence[Placed], arguments: Any, stream: int) -> None:
         outputs = {
@@ -125,7 +130,7 @@ class _EmulatedCaller(Caller):
             )
 
     def _text(self, line: int) -> str:
-        return "".join(self._source.split("\n")[line - 1 : line]).strip()
+        return "".join(self.source.split("\n")[line - 1 : line]).strip()
 
     def counts(self) -> list[AccessCount]:
         lines = source_lines(self.library.path, SOURCE, (count.code for count in self._counts))
@@ -157,7 +162,7 @@ class EmulatedKernel(Kernel):
     """What `build(p, "cuda-emulator")` returns."""
 
     __slots__ = ("_caller",)
-    _caller: _EmulatedCaller
+    _caller: EmulatedCaller
 
     def counts(self) -> list[AccessCount]:
         """Bank conflicts and coalescing in the last call, by line of `source`."""
@@ -165,7 +170,11 @@ class EmulatedKernel(Kernel):
 
 
 def build(
-    p: Procedure, *, arch: str = DEFAULT_ARCHITECTURE, orders: int = 3, source: str | None = None
+    p: Procedure,
+    *,
+    arch: str = DEFAULT_ARCHITECTURE,
+    orders: int = ORDERS,
+    source: str | None = None,
 ) -> EmulatedKernel:
     """What `loopwright.build(p, "cuda-emulator")` calls.
 
@@ -177,16 +186,22 @@ def build(
     """
     if type(orders) is not int or orders < 1:
         raise ArgumentValueError(f"`orders` must be a positive integer, not {orders!r}")
-    return load_program(make_program([p], arch, source), arch, orders)[0]
+    (caller,) = callers([p], arch, orders, source)
+    path = caller.library.path.with_name(SOURCE)
+    kernel = EmulatedKernel(caller, name=caller.name, source=caller.source, source_path=path)
+    kernel._caller = caller
+    return kernel
 
 
-def load_program(program: Program, arch: str, orders: int) -> list[EmulatedKernel]:
+def callers(
+    procs: Sequence[Procedure],
+    arch: str = DEFAULT_ARCHITECTURE,
+    orders: int = ORDERS,
+    source: str | None = None,
+) -> list[EmulatedCaller]:
+    """For procs that share one compile."""
+    gpu, program = architecture(arch), make_program(procs, arch, source)
     runtime()  # The library finds it by name, among those that are loaded.
-    gpu, source, kernels = architecture(arch), program.files[SOURCE], []
     library = Library(compile_cuda(program.name, program.files, gpu.capability))
-    for launcher in program.launchers:
-        caller = _EmulatedCaller(library, launcher, source, gpu, orders)
-        path = library.path.with_name(SOURCE)
-        kernels.append(EmulatedKernel(caller, name=caller.name, source=source, source_path=path))
-        kernels[-1]._caller = caller
-    return kernels
+    text = program.files[SOURCE]
+    return [EmulatedCaller(library, launcher, text, gpu, orders) for launcher in program.launchers]

@@ -115,10 +115,9 @@ class _Decoder:
         count = registers(m * 8, sums)
         types = ", ".join(f"Type::{type}" for type in (left, right, sums))
         parts = packed(a, registers(m * k, left)), packed(b, registers(k * 8, right)) + ".low"
-        return (
-            f"static constexpr Mma lw_form{{{self.line}, {m}, {k}, {types}, {int(bool(form[3]))}}}; "
-            + self._results(d, count, f"mma(&lw_form, {', '.join(parts)}, {packed(c, count)})")
-        )
+        fields = f"{self.line}, {m}, {k}, {types}, {int(bool(form[3]))}"
+        call = f"mma(&lw_form, {', '.join(parts)}, {packed(c, count)})"
+        return f"static constexpr Mma lw_form{{{fields}}}; {self._results(d, count, call)}"
 
     def _copy(self, cache: str, to: str, source: str, size: str, source_size: str = "") -> str:
         bytes, sizes = self._constant(size), [16] if cache == "cg" else [4, 8, 16]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -65,11 +66,10 @@ def compile_runtime() -> Path:
 def compile_cuda(name: str, files: Mapping[str, str], capability: int) -> Path:
     """The first of the files includes the others. Each lies, unchanged, beside the library."""
     compiler, translated = find_compiler(), {}
+    included = re.compile(f'#include ["<]({"|".join(map(re.escape, files))})[">]')
     for file, text in files.items():
-        translated[f"emulated-{file}"] = f'#line 1 "{file}"\n' + translate(text, file, capability)
-    for file in files:
-        for other, text in translated.items():
-            translated[other] = text.replace(f'#include "{file}"', f'#include "emulated-{file}"')
+        text = included.sub(r'#include "emulated-\1"', translate(text, file, capability))
+        translated[f"emulated-{file}"] = f'#line 1 "{file}"\n{text}'
     flags = [*_COMMON, *_KERNEL, *(_CLANG if _is_clang(*compiler) else _GCC)]
     flags += [f"-D__CUDA_ARCH__={capability}0", "-include", "cuda_runtime.h"]
     commands = [

@@ -18,10 +18,13 @@ FLAGS = ("-std=c++17", "-O3", "-fmad=false", "-shared", "-Xcompiler=-fPIC,-fvisi
 
 def build(p: Procedure) -> Kernel:
     """What `loopwright.build(p, "cuda")` calls."""
-    return build_all([p])[0]
+    (caller,) = callers([p])
+    path = caller.library.path.with_name(SOURCE)
+    return Kernel(caller, name=caller.name, source=path.read_text(), source_path=path)
 
 
-def build_all(procs: Sequence[Procedure]) -> list[Kernel]:
+def callers(procs: Sequence[Procedure]) -> list[Caller]:
+    """For procs that share one compile."""
     gpu = current_gpu()
     arch, nvcc = gpu.architecture(), find_nvcc()
     try:
@@ -31,16 +34,8 @@ def build_all(procs: Sequence[Procedure]) -> list[Kernel]:
         raise
     flags = [*FLAGS, f"-arch=sm_{gpu.capability}", *words_of("LOOPWRIGHT_NVCC_FLAGS")]
     path = cached_library(program.name, program.files, [[*nvcc, MAIN, *flags, "-o", "library.so"]])
-    library, source = Library(path), program.files[SOURCE]
-    return [
-        Kernel(
-            Caller(library, launcher),
-            name=launcher.proc.name(),
-            source=source,
-            source_path=path.with_name(SOURCE),
-        )
-        for launcher in program.launchers
-    ]
+    library = Library(path)
+    return [Caller(library, launcher) for launcher in program.launchers]
 
 
 def can_run(p: Procedure) -> bool:

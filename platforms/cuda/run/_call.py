@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import operator
 import struct
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,13 +82,23 @@ class Caller:
         for argument in checked:
             if array := borrowed.get(str(argument.param.name)):
                 self._admit(argument, array, stream)
+        self.run(checked, stream, on_device=borrowed)
+
+    def run(
+        self,
+        checked: Sequence[Argument],
+        stream: int = LEGACY_STREAM,
+        on_device: Container[str] = (),
+    ) -> None:
         with contextlib.ExitStack() as cleanup:
             placed, copies = [], []
             for argument in checked:
                 value = argument.value
                 if not isinstance(value, np.ndarray):
                     placed.append(Placed(argument))
-                elif str(argument.param.name) in borrowed or argument.param.mem.space is Space.Host:
+                elif (
+                    str(argument.param.name) in on_device or argument.param.mem.space is Space.Host
+                ):
                     placed.append(Placed(argument, address_of(value)))
                 else:
                     copies.append(self._copy_in(argument, stream, cleanup))

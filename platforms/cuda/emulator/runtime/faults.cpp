@@ -45,10 +45,24 @@ static void stop_if_interrupted() {
     if (is_interrupted) fault(cudaErrorLaunchFailure, {}, "was interrupted");
 }
 
-static void on_signal(int number) {
+static const void *interrupted_code(const void *context) {
+#if defined(__x86_64__)
+    return (void *)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+#else
+    return (void *)((const ucontext_t *)context)->uc_mcontext.pc;
+#endif
+}
+
+static void on_signal(int number, siginfo_t *, void *context) {
+    const bool is_ours = pthread_equal(pthread_self(), guarded_thread);
     if (number == SIGINT) {
         is_interrupted = true;
-    } else if (!pthread_equal(pthread_self(), guarded_thread)) {
+        // A kernel can be left at any point. The runtime may hold a lock, so it stops by itself.
+        if (!is_ours)
+            pthread_kill(guarded_thread, SIGINT);
+        else if (running && is_in_program(interrupted_code(context)))
+            stop_if_interrupted();
+    } else if (!is_ours) {
         sigaction(number, &outer_actions[number], nullptr);  // Not ours: it recurs on return.
     } else {
         const char *what = number == SIGFPE ? "divides an integer by zero"
@@ -70,7 +84,7 @@ template <class Work> static void guarded(Work work) {
         stack.ss_sp = signal_stack, stack.ss_size = sizeof signal_stack;
         sigaltstack(&stack, &outer_stack);
         struct sigaction action = {};
-        action.sa_handler = on_signal, action.sa_flags = SA_ONSTACK;
+        action.sa_sigaction = on_signal, action.sa_flags = SA_ONSTACK | SA_SIGINFO;
         for (int number : SIGNALS) sigaction(number, &action, &outer_actions[number]);
     }
     if (!sigsetjmp(here, true)) {

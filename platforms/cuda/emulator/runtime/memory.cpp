@@ -161,13 +161,6 @@ static void check_device(Location where, Access access, uintptr_t address, size_
     (is_shared(address) ? check_shared : check_global)(where, access, address, bytes);
 }
 
-// Is it a constant or a `__device__` variable, which lie in the library with the kernel?
-static bool is_in_program(uintptr_t address) {
-    Dl_info data, kernel;
-    return dladdr((void *)address, &data) && dladdr(running->kernel, &kernel) &&
-           data.dli_fbase == kernel.dli_fbase;
-}
-
 // A load or store of `bytes`, which a GPU would make in one aligned piece if `is_single`.
 LW_INLINE static void check_access(Location where, Access access, const void *pointer, size_t bytes,
                                    bool is_single) {
@@ -182,7 +175,7 @@ LW_INLINE static void check_access(Location where, Access access, const void *po
     if (is_shared(address)) {
         check_shared(where, access, address, bytes);
     } else if (!allocation_of(address, bytes)) {
-        if (kernel_arguments.holds(address, bytes) || is_in_program(address)) return;
+        if (kernel_arguments.holds(address, bytes) || is_in_program(pointer)) return;
         refuse_global(where, access, address, bytes);
     }
     if (!is_single) return;

@@ -1,7 +1,7 @@
 // The number formats of tensor cores, and the product of two small matrices.
 namespace lw_emulator {
 
-static int bits_of(Type type) {
+constexpr int bits_of(Type type) {
     return type == Type::s8 || type == Type::u8 ? 8 : type == Type::f16 || type == Type::bf16 ? 16 : 32;
 }
 
@@ -51,6 +51,20 @@ LW_INLINE static uint32_t encode_sum(Type type, double sum, bool saturates) {
     if (type == Type::f32) return bit_cast<uint32_t>(float(sum));
     if (type == Type::f16) return narrow(type, sum);
     return int64_t(saturates ? std::clamp<double>(sum, INT32_MIN, INT32_MAX) : sum);
+}
+
+// Call `work` with the type as a constant, so that its loops are compiled for each.
+template <class Work> LW_INLINE static void for_type(Type type, Work work) {
+#define LW_CASE(name) case Type::name: return work(std::integral_constant<Type, Type::name>())
+    switch (type) {
+        LW_CASE(f16);
+        LW_CASE(bf16);
+        LW_CASE(tf32);
+        LW_CASE(f32);
+        LW_CASE(s8);
+        LW_CASE(u8);
+        LW_CASE(s32);
+    }
 }
 
 struct Matrix {

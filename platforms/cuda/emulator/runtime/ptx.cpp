@@ -13,19 +13,22 @@ static int place_in_group(int lane) { return lane % 4; }
 
 // Every fragment is made of 8-row panels, one register of each lane to a panel. A group of four
 // lanes holds a row of the panel, and a register holds neighbours in it, low bits first.
-template <class Visit> LW_INLINE static void for_panel(Type type, Visit visit) {
-    const int bits = bits_of(type), packed = 32 / bits;
+template <Type type, class Visit> LW_INLINE static void for_panel(Visit visit) {
+    constexpr int bits = bits_of(type), packed = 32 / bits;
     for (int lane = 0; lane < WARP; lane++)
+#pragma GCC unroll 4
         for (int i = 0; i < packed; i++)
             visit(lane, i * bits, group_of(lane), place_in_group(lane) * packed + i);
 }
 
 // Sums lie two to a lane in each panel whatever their width, so 32-bit ones take two registers.
-template <class Visit> LW_INLINE static void for_sums(const Mma &form, Visit visit) {
-    const int bits = bits_of(form.sums);
+template <Type type, class Visit> LW_INLINE static void for_sums(int rows, Visit visit) {
     for (int lane = 0; lane < WARP; lane++)
-        for (int i = 0; i < form.m / 4; i++)
-            visit(lane, i * bits, group_of(lane) + (i < 2 ? 0 : 8), place_in_group(lane) * 2 + i % 2);
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            if (i < rows / 4)
+                visit(lane, i * bits_of(type), group_of(lane) + (i < 2 ? 0 : 8),
+                      place_in_group(lane) * 2 + i % 2);
 }
 
 static void run_mma(Thread *warp, uint32_t) {
@@ -33,24 +36,31 @@ static void run_mma(Thread *warp, uint32_t) {
     const auto of = [&](int lane) -> auto & { return operands_of<MmaOperands>(warp[lane]); };
     const int panel_depth = 4 * 32 / bits_of(form.a);
     Matrix a, b, sums;
-    // The registers of A go down the rows first, then along k. Those of B hold it transposed.
-    for (int k = 0, a_register = 0; k < form.k; k += panel_depth) {
-        for (int top = 0; top < form.m; top += 8, a_register++)
-            for_panel(form.a, [&](int lane, int shift, int row, int column) {
-                a.at[top + row][k + column] = decode(form.a, unpack(of(lane).a, a_register) >> shift);
-            });
-        for_panel(form.b, [&](int lane, int shift, int row, int column) {
-            b.at[k + column][row] = decode(form.b, unpack(of(lane).b, k > 0) >> shift);
-        });
-    }
-    for_sums(form, [&](int lane, int bit, int row, int column) {
-        sums.at[row][column] = decode(form.sums, unpack(of(lane).c, bit / 32) >> bit % 32);
+    // The registers of A go down the rows first, then along k.
+    for_type(form.a, [&](auto type) {
+        for (int k = 0, r = 0; k < form.k; k += panel_depth)
+            for (int top = 0; top < form.m; top += 8, r++)
+                for_panel<decltype(type)::value>([&](int lane, int shift, int row, int column) {
+                    a.at[top + row][k + column] = decode(type, unpack(of(lane).a, r) >> shift);
+                });
     });
-    multiply_into(sums, a, b, form.m, 8, form.k);
-    for (int lane = 0; lane < WARP; lane++) of(lane).c = {};
-    for_sums(form, [&](int lane, int bit, int row, int column) {
-        const uint64_t bits = encode_sum(form.sums, sums.at[row][column], form.saturates);
-        (bit < 64 ? of(lane).c.low : of(lane).c.high) |= bits << bit % 64;
+    // Those of B hold it transposed.
+    for_type(form.b, [&](auto type) {
+        for (int k = 0, r = 0; k < form.k; k += panel_depth, r++)
+            for_panel<decltype(type)::value>([&](int lane, int shift, int row, int column) {
+                b.at[k + column][row] = decode(type, unpack(of(lane).b, r) >> shift);
+            });
+    });
+    for_type(form.sums, [&](auto type) {
+        for_sums<decltype(type)::value>(form.m, [&](int lane, int bit, int row, int column) {
+            sums.at[row][column] = decode(type, unpack(of(lane).c, bit / 32) >> bit % 32);
+        });
+        multiply_into(sums, a, b, form.m, 8, form.k);
+        for (int lane = 0; lane < WARP; lane++) of(lane).c = {};
+        for_sums<decltype(type)::value>(form.m, [&](int lane, int bit, int row, int column) {
+            const uint64_t bits = encode_sum(type, sums.at[row][column], form.saturates);
+            (bit < 64 ? of(lane).c.low : of(lane).c.high) |= bits << bit % 64;
+        });
     });
 }
 
@@ -72,7 +82,7 @@ struct MatrixLoad {
 static void run_ldmatrix(Thread *warp, uint32_t) {
     const auto of = [&](int lane) -> auto & { return operands_of<MatrixLoad>(warp[lane]); };
     for (int j = 0; j < of(0).matrices; j++)
-        for_panel(Type::f16, [&](int lane, int shift, int row, int column) {
+        for_panel<Type::f16>([&](int lane, int shift, int row, int column) {
             if (of(0).transposes) std::swap(row, column);
             of(lane).loaded[j] |= uint32_t(of(8 * j + row).row[column]) << shift;
         });

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 
 #include <algorithm>
 #include <utility>
@@ -97,6 +98,13 @@ template <class T> static T &operands_of(Thread &thread) { return *(T *)thread.m
 static size_t code_offset(uintptr_t code) {
     Dl_info info;
     return code && dladdr((void *)code, &info) ? code - (uintptr_t)info.dli_fbase : 0;
+}
+
+// Does it lie in the running kernel's library, as its code, constants and variables do?
+static bool is_in_program(const void *address) {
+    Dl_info place, kernel;
+    return dladdr(address, &place) && dladdr(running->kernel, &kernel) &&
+           place.dli_fbase == kernel.dli_fbase;
 }
 
 }  // namespace lw_emulator

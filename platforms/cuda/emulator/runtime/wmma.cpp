@@ -6,12 +6,14 @@ template <class Get, class Visit> static void for_elements(Get fragment, Visit v
     const Fragment f = fragment(0);
     const unsigned variant = 3 * settings.order + int(f.role), bytes = bits_of(f.type) / 8;
     const unsigned column_bits = __builtin_ctz(f.columns), last = f.rows * f.columns - 1;
-    for (int lane = 0; lane < WARP; lane++)
+    for (int lane = 0; lane < WARP; lane++) {
+        char *const elements = (char *)fragment(lane).elements;
         for (int i = 0; i < f.count; i++) {
             // An odd factor permutes the numbers below a power of two.
             const unsigned n = ((i * WARP + lane) * (2 * variant + 37) + 11 * variant + 5) & last;
-            visit((char *)fragment(lane).elements + i * bytes, n >> column_bits, n & (f.columns - 1));
+            visit(elements + i * bytes, n >> column_bits, n & (f.columns - 1));
         }
+    }
 }
 
 struct Transfer {
@@ -76,11 +78,12 @@ static void run_product(Thread *warp, uint32_t) {
         return [=](int lane) { return operands_of<Product>(warp[lane]).*which; };
     };
     const auto gather = [&](Fragment Product::*which, Matrix &matrix) {
-        const Type type = (first.*which).type;
-        for_elements(each(which), [&](char *element, int row, int column) {
-            uint32_t bits = 0;
-            copy_element(&bits, element, bits_of(type) / 8);
-            matrix.at[row][column] = decode(type, bits);
+        for_type((first.*which).type, [&](auto type) {
+            for_elements(each(which), [&](char *element, int row, int column) {
+                uint32_t bits = 0;
+                copy_element(&bits, element, bits_of(type) / 8);
+                matrix.at[row][column] = decode(type, bits);
+            });
         });
     };
     Matrix a, b, sums;

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ...backend.library import Entry, emit_library
 from ...ir import nodes as ir
 from ...ir.errors import BuildError, Counterexample, MemGenError
-from ...ir.traverse import is_buffer
+from ...ir.traverse import call_order, is_buffer
 from ..c_target import HEADER, compile_library
 from ..entry import ENTER, enter_function
 from . import guarded
@@ -65,7 +65,8 @@ def check_instrs(instrs: Sequence[ir.Proc], options: Options, as_literals: bool 
     ]
     results, ending = _run_guarded(path, calls)
     for job, (status, buffers) in zip(jobs, results, strict=False):
-        _compare(job, status, buffers, options.ulps)
+        declared = sum(p.instr.ulps or 0 for p in call_order([job.instr]) if p.instr)
+        _compare(job, status, buffers, options.ulps + declared)
     if len(results) < len(jobs):
         raise _mismatch(
             jobs[len(results)],

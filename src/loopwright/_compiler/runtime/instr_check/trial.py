@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import random
 from collections.abc import Iterator, Mapping
@@ -23,6 +24,7 @@ from .guarded import PLACEMENTS
 from .harness import is_staged
 
 MIN_TRIALS = 36
+MIN_SAMPLES = 6
 _EPSILON = {
     ScalarType.BF16: 2.0**-7,
     ScalarType.F16: 2.0**-10,
@@ -117,25 +119,44 @@ def make_trials(
         for turn in range(max(len(PLACEMENTS), MIN_TRIALS // len(cases))):
             lap, place = divmod(turn, len(PLACEMENTS))
             kind = DATA_KINDS[(number + lap + place) % len(DATA_KINDS)]
-            env: Env = {**case.controls, CONFIGS: ConfigState()}
-            inputs = {}
-            for p in filter(is_buffer, instr.params):
-                offsets = _offsets(case.shapes[p.name], case.strides[p.name])
-                data = random_data(p.type, offsets.max() + 1, kind, ranges.get(p.name.name), rng)
-                traced = _Traced(elements(data), touched[p.name])
-                env[p.name] = view = View(
-                    traced, case.shapes[p.name], case.strides[p.name], p.name.name
-                )
-                view.steps = view.strides
-                inputs[p] = offsets, data, traced
-            run_body(instr, env)
-            operands = {
-                p.name: Operand(
-                    p, offsets, data, np.array(t.copy(), data.dtype), t.written, t.touched
-                )
-                for p, (offsets, data, t) in inputs.items()
-            }
-            yield Trial(case, operands, PLACEMENTS[place])
+            yield Trial(case, _run(instr, case, kind, ranges, rng, touched), PLACEMENTS[place])
+
+
+def sample_runs(
+    instr: ir.Proc, seed: int, ranges: Mapping[str, tuple[float, float]]
+) -> Iterator[tuple[dict[Sym, int], dict[Sym, Operand]]]:
+    """Fewer than `make_trials`, for a checker that lays the operands out for itself."""
+    chooser = random.Random(seed)
+    cases = {tuple(case.controls.values()): case for case in choose_cases(instr, chooser)}
+    rng = np.random.default_rng(chooser.getrandbits(64))
+    kinds = itertools.cycle(DATA_KINDS)
+    for case in list(cases.values()) * math.ceil(MIN_SAMPLES / len(cases)):
+        touched: dict[Sym, set[int]] = {name: set() for name in case.shapes}
+        yield case.controls, _run(instr, case, next(kinds), ranges, rng, touched)
+
+
+def _run(
+    instr: ir.Proc,
+    case: Case,
+    kind: str,
+    ranges: Mapping[str, tuple[float, float]],
+    rng: np.random.Generator,
+    touched: Mapping[Sym, set[int]],
+) -> dict[Sym, Operand]:
+    env: Env = {**case.controls, CONFIGS: ConfigState()}
+    inputs = {}
+    for p in filter(is_buffer, instr.params):
+        offsets = _offsets(case.shapes[p.name], case.strides[p.name])
+        data = random_data(p.type, offsets.max() + 1, kind, ranges.get(p.name.name), rng)
+        traced = _Traced(elements(data), touched[p.name])
+        env[p.name] = view = View(traced, case.shapes[p.name], case.strides[p.name], p.name.name)
+        view.steps = view.strides
+        inputs[p] = offsets, data, traced
+    run_body(instr, env)
+    return {
+        p.name: Operand(p, offsets, data, np.array(t.copy(), data.dtype), t.written, t.touched)
+        for p, (offsets, data, t) in inputs.items()
+    }
 
 
 def _offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> NDArray[np.int64]:
