@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-slow bench clean
+.PHONY: demo test lint test-slow bench gpu-check clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m apps.demo
@@ -18,13 +18,20 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy apps tools
 	$(BIN)/lint-imports --no-logo
 
-# Needs clang, SIMDe and git as well; `.ci/run` installs them.
+# Needs more compilers, emulators and CUDA's tools; `.ci/run` installs them.
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -n auto -m slow
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.sgemm
 	$(BIN)/python -m benchmarks.call_overhead
+	$(BIN)/python benchmarks/scheduling/compare.py --install-exo
+	$(BIN)/python benchmarks/scheduling/scaling.py
+
+# The second step needs only a GPU, nvcc, Python and numpy, so it can run on another machine.
+gpu-check: $(VENV)/.installed-dev
+	$(BIN)/python -m tools.gpu_check.emit build/gpu-check
+	$(BIN)/python build/gpu-check/run.py
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info
