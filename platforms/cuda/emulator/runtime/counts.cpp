@@ -14,6 +14,8 @@ struct Count {
 struct Touch {
     uintptr_t address;
     uint32_t bytes;  // fewer than the site's for a short copy, and 0 for an idle lane
+
+    Touch(uintptr_t address = 0, uint32_t bytes = 0) : address(address), bytes(bytes) {}
 };
 
 struct Site {
@@ -24,26 +26,30 @@ struct Site {
     std::vector<Touch> touches[WARP];
 };
 
-constexpr size_t BUCKETS = 1021;
+constexpr size_t BUCKETS = 1024;
 static Site *buckets[BUCKETS];
 static std::vector<Site *> sites, pending_sites;
 
-static Site &site_of(Location where, Access access, bool is_shared, int bytes) {
+__attribute__((cold, noinline)) static Site &add_site(Site *&first, Location where, Count count) {
+    count.code = code_offset(where.code);
+    sites.push_back(first = new Site{where, count, first, false, {}});
+    return *first;
+}
+
+LW_INLINE static Site &site_of(Location where, Access access, bool is_shared, int bytes) {
     Site *&first = buckets[(where.code + where.line) % BUCKETS];
     for (Site *s = first; s; s = s->next_in_bucket)
         if (s->where.code == where.code && s->where.line == where.line &&
             s->count.access == int(access) && s->count.is_shared == is_shared &&
             s->count.bytes == bytes)
             return *s;
-    const Count count{where.line, code_offset(where.code), int(access), is_shared, bytes, 0, 0, 0, 0};
-    sites.push_back(first = new Site{where, count, first, false, {}});
-    return *first;
+    return add_site(first, where, {where.line, 0, int(access), is_shared, bytes, 0, 0, 0, 0});
 }
 
 static void record(Location where, Access access, bool is_shared, int bytes, Touch touch) {
     Site &site = site_of(where, access, is_shared, bytes);
     if (!site.is_pending) site.is_pending = true, pending_sites.push_back(&site);
-    site.touches[current->lane].push_back(touch);
+    site.touches[current->lane].emplace_back(touch.address, touch.bytes);
 }
 
 // Lanes are served 128 bytes at a time. Different words of one bank then take a pass each.

@@ -162,15 +162,15 @@ static void check_device(Location where, Access access, uintptr_t address, size_
 }
 
 // A load or store of `bytes`, which a GPU would make in one aligned piece if `is_single`.
-LW_INLINE static void check_access(Location where, Access access, const void *pointer, size_t bytes,
-                                   bool is_single) {
+__attribute__((noinline)) static void check_fully(Location where, Access access,
+                                                  const void *pointer, size_t bytes,
+                                                  bool is_single) {
     const uintptr_t address = (uintptr_t)pointer;
     if (!current) {
         if (allocation_of(address, 1))
             fault(cudaErrorIllegalAddress, where, "%s device memory", verb(access));
         return;
     }
-    if (current->stack.holds(address, bytes)) return;
     stop_if_interrupted();
     if (is_shared(address)) {
         check_shared(where, access, address, bytes);
@@ -182,6 +182,16 @@ LW_INLINE static void check_access(Location where, Access access, const void *po
     check_alignment(where, access, address, bytes);
     if (settings.counts)
         record(where, access, is_shared(address), bytes, {address, uint32_t(bytes)});
+}
+
+// Most accesses are to a thread's own stack, or are plainly right and are not being counted.
+LW_INLINE static void check_access(Location where, Access access, const void *pointer, size_t bytes,
+                                   bool is_single) {
+    const uintptr_t address = (uintptr_t)pointer;
+    if (current && current->stack.holds(address, bytes)) return;
+    const bool is_plain = current && !settings.counts && !is_interrupted && !(address & (bytes - 1));
+    if (!is_plain || !allocation_of(address, bytes))
+        check_fully(where, access, pointer, bytes, is_single);
 }
 
 void copy_vector(void *to, const void *from, size_t bytes) {
