@@ -27,6 +27,8 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.call_overhead
 	$(BIN)/python benchmarks/scheduling/compare.py --install-exo
 	$(BIN)/python benchmarks/scheduling/scaling.py
+	$(BIN)/python -m benchmarks.gpu_scheduling
+	$(BIN)/python -m benchmarks.cuda_emulator
 
 # The second step needs only a GPU, nvcc, Python and numpy, so it can run on another machine.
 gpu-check: $(VENV)/.installed-dev
