@@ -28,6 +28,7 @@ def _arguments():
     parser.add_argument("--target", type=int, default=2000, help="how many accepted rewrites")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes")
     parser.add_argument("--c", choices=_BUILDS, default="sanitized", help="how C is compiled")
+    parser.add_argument("--rounds", nargs="+", type=int, help="run only these, counted from 1")
     parser.add_argument("--only", nargs="+", choices=MOVES, default=(), metavar="PRIMITIVE")
     return parser.parse_args()
 
@@ -47,19 +48,22 @@ def _collect(results, tally):
     shown = set()
     for result in results:
         tally.add(result)
+        tally.other["rounds"] += 1
         for finding in result.findings:
             # One reproduction for each kind of fault in each primitive.
             key = finding.kind, *map(primitive_of, finding.case.steps[-1:])
             if key not in shown:
                 shown.add(key)
                 print(f"\n{shrink(finding)}\n", flush=True)
-        print(f"{tally.accepted.total()} accepted, {len(tally.findings)} faults", file=sys.stderr)
+        progress = f"{tally.accepted.total()} accepted, {len(tally.findings)} faults"
+        print(f"after {tally.other['rounds']} rounds: {progress}", file=sys.stderr)
 
 
 def main():
     options, started, tally = _arguments(), time.monotonic(), Tally()
     count = -(-options.target // _PER_ROUND)
     seeds = [f"{options.seed}.{number}" for number in range(count)]
+    seeds = [seed for k, seed in enumerate(seeds, 1) if not options.rounds or k in options.rounds]
     one_round = functools.partial(
         run_round, target=-(-options.target // count), c_flags=_BUILDS[options.c], only=options.only
     )
@@ -70,7 +74,7 @@ def main():
         with contextlib.suppress(KeyboardInterrupt):
             _collect(pool.imap(one_round, seeds), tally)
     _report(tally, time.monotonic() - started)
-    return bool(tally.findings) or tally.accepted.total() < options.target
+    return bool(tally.findings) or tally.other["rounds"] < len(seeds)
 
 
 if __name__ == "__main__":

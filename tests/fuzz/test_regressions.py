@@ -2,11 +2,12 @@
 
 import textwrap
 
+import numpy as np
 import pytest
 
 from fuzz import native, trial
 from fuzz.faults import Case
-from loopwright import SchedulingError
+from loopwright import SchedulingError, TypeCheckError, interpret
 from support.c_programs import require
 
 
@@ -165,6 +166,21 @@ def test_inline_rechecks_a_window_that_was_passed_for_a_tensor():
     p = trial.program(case(program).program)
     with pytest.raises(SchedulingError, match="stride"):
         trial.NAMES["inline"](p, "dense")
+
+
+def test_the_interpreter_refuses_a_strided_window_where_strides_were_proved():
+    program = """
+        def dense(x: f32[2]):
+            unit_clear(x)
+
+        def p(w: [f32][2]):
+            dense(w)
+    """
+    p, array = trial.program(case(program).program), np.ones(4, np.float32)
+    with pytest.raises(TypeCheckError, match="dense tensor"):
+        interpret(p, array[::2])
+    interpret(p, array[:2])
+    assert array.tolist() == [0, 0, 1, 1]
 
 
 def test_call_eqv_does_not_take_a_window_for_a_tensor():

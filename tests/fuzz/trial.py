@@ -91,9 +91,11 @@ def start(text):
             resolve_precisions(state.kernel)
         except LoopwrightError:
             return None
-        state.run(meaning.inputs_for(random.Random(state.text), state.kernel))
         structure.reparsed(state.p, state.text)
-        return state if any(state.outcomes) and _check_emission(state, is_new=True) else None
+        if not _check_emission(state, is_new=True):
+            return None
+        state.run(meaning.inputs_for(random.Random(state.text), state.kernel))
+        return state if any(state.outcomes) else None
 
 
 def apply(state, step):
@@ -127,7 +129,13 @@ def check(before, step, q, sample=list):
             if primitive_of(step) not in _DEFERRING["precisions"]:
                 raise Fault("the precisions no longer agree", error.message) from None
             return after
-        _compare(before, after, step)
+        try:
+            _compare(before, after, step)
+        except TypeCheckError:
+            # The interpreter refuses a window for a tensor, as emission then must.
+            if _check_emission(after):
+                raise
+            after.run([])
         twin = structure.reparsed(q, after.text).node()
         _require_same(after, twin, "the text reads back with another meaning")
         if _check_emission(after) and " par(" in after.text:

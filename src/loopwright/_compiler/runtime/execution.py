@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from ..ir import nodes as ir
 from ..ir.base import Sym, cached_on_node
 from ..ir.config import FieldSym
-from ..ir.errors import InterpreterError, KernelError
+from ..ir.errors import InterpreterError, KernelError, TypeCheckError
 from ..ir.nodes import ScalarType
 from ..ir.printer import describe
 from ..ir.spelling import REDUCERS
-from ..ir.traverse import is_buffer
+from ..ir.traverse import callees, is_buffer, operands, subexprs, walk
 from .arguments import BoundCall
 from .arithmetic import constant, operation
 from .evaluation import (
@@ -29,7 +29,7 @@ from .evaluation import (
     compile_position,
     compile_view,
 )
-from .storage import Poison, View
+from .storage import Poison, View, dense_strides
 
 # Each element is a Python object: past this, an allocation would exhaust the machine.
 MAX_ELEMENTS = 2**28
@@ -157,7 +157,30 @@ def _argument(param: ir.Param, arg: ir.Expr, s: ir.Call) -> Code:
     if not is_buffer(param):
         return compile_defined(arg, f"the control argument `{param.name}`", s)
     view = compile_view(arg)
-    return lambda env: view(env).as_parameter()
+    if param.is_window or not param.shape or not _mentions_strides(s.callee):
+        return lambda env: view(env).as_parameter()
+
+    def dense(env: Env) -> View:
+        # What was proved of the callee's strides holds of dense tensors only.
+        given: View = view(env)
+        if given.strides != dense_strides(given.shape):
+            raise TypeCheckError(
+                f"`{s.callee.name}` needs a dense tensor for `{param.name}`, "
+                f"but is given a window with strides {list(given.strides)}",
+                at=s,
+                hint=f"make `{param.name}` a window, as in `[f32][n]`, or with `set_window`",
+            )
+        return given.as_parameter()
+
+    return dense
+
+
+@cached_on_node
+def _mentions_strides(proc: ir.Proc) -> bool:
+    exprs = subexprs([*proc.preds, *(e for s in walk(proc.body) for e in operands(s))])
+    return any(isinstance(e, ir.Stride) for e in exprs) or any(
+        map(_mentions_strides, callees(proc))
+    )
 
 
 def _call(s: ir.Call) -> Code:
