@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from loopwright import Procedure
+from loopwright import ArgumentTypeError, Procedure
 from loopwright.cursors import GapCursor
 from loopwright.gpu import Group, find_race
 from loopwright.platforms.cuda import barrier, warp_barrier
@@ -23,6 +23,8 @@ def insert_barriers(p: Procedure, barriers: Mapping[Group, Procedure] | None = N
     """
     if barriers is None:
         barriers = {Group.Block: barrier, Group.Warp: warp_barrier}
+    if not isinstance(barriers, Mapping):
+        raise ArgumentTypeError(f"`barriers` maps each Group to an instruction, not {barriers!r}")
     placed: list[Placement] = []
     mended = p
     while race := find_race(mended):

@@ -76,8 +76,8 @@ def test_without_a_fit_gpu(run, gpu, complaint):
     assert complaint in run(gpu)
 
 
-def test_auto_passes_over_a_gpu_that_is_too_old(run):
-    assert "cannot be built as plain C" in run(75, "auto")
+def test_auto_says_why_the_gpu_cannot_run_it(run):
+    assert "sm_75" in run(75, "auto")
 
 
 def test_without_a_driver(run, tmp_path):

@@ -158,6 +158,7 @@ for t in seq(0, 32):
         REGISTERS.format("t / 8, t % 8"),
         SHUFFLE.format("t"),
         TREE.format("sync()"),
+        "r: f32[8, 2]\nfor t in threads(0, 8):\n    r[t, 0] = a\n    r[t, t % 2] = a",
         "for t in threads(0, 64):\n    atomic_add(y[0, 0:1], x[b, 0, t:t + 1])",
         "r: f32\nr = x[b, 0, 0]\nfor t in threads(0, 64):\n    y[b, t] = r",
         "f: f32[2, 32] @ Frag\nfor w in warps(0, 2):\n    warp_copy(f[w], x[b, 0, 0:32])\n"
@@ -183,7 +184,8 @@ def test_accepted(body):
         (TREE.format("pass"), "a block barrier before `for t in seq(0, 32):`"),
         ("for t in threads(0, 64):\n    y[b, 0] += x[b, 0, t]", "atomic"),
         ("for t in threads(0, 64):\n    y[0, t] += x[b, 0, t]", "two blocks"),
-        ("for t in threads(0, 63):\n    y[b, t] = y[b, t + 1]", "`fission`"),
+        ("for t in threads(0, 63):\n    y[b, t] = y[b, t + 1]", "its own elements"),
+        ("for t in threads(0, 63):\n    y[b, t] = a\n    r: f32\n    r = y[b, t + 1]", "`fission`"),
         ("if y[b, 0] > 0.0:\n    for t in threads(0, 2):\n        y[b, t] = 0.0", "race on `y`"),
         (
             "s: f32[32] @ S\nfor w in warps(0, 1):\n    warp_copy(s[:], x[b, 0, 0:32])\n"
@@ -218,6 +220,11 @@ def test_races(body, cause):
             "for w in warps(0, 2):\n    warp_copy(y[b, 32 * w:32 * w + 32], f[1 - w])",
             "another's registers",
         ),
+        (SHUFFLE.replace("threads", "seq", 1).format("t"), "one writes two indices"),
+        ("r: f32[4]\nfor t in threads(0, 4):\n    r[t] = a\nw = r[0:4]", "several threads"),
+        ("r: f32[200000]", "bytes a thread"),
+        ("wait(m)", "must be a constant"),
+        ("wait(-1)", "must be a constant"),
         ("y[b, 0] = h[b]", "host memory"),
         ("a = 1.0", "host memory"),
         ("t: f32[4] @ G", "global memory"),

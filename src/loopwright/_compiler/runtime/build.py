@@ -31,14 +31,18 @@ def _shipped(module: str, name: str) -> Callable[[Any], Any]:
     return lambda p: getattr(importlib.import_module(f"loopwright.platforms.{module}"), name)(p)
 
 
-def _can_run_cuda(p: ProcHandle) -> bool:
+def _is_gpu(p: ProcHandle) -> bool:
     from ..analysis.gpu.structure import is_gpu
 
-    return is_gpu(p._root) and _shipped("cuda.run", "can_run")(p)
+    return is_gpu(p._root)
+
+
+def _can_run_cuda(p: ProcHandle) -> bool:
+    return _is_gpu(p) and _shipped("cuda.run", "can_run")(p)
 
 
 _targets = {
-    "c": Target(_build_c, lambda p: True, 0),
+    "c": Target(_build_c, lambda p: not _is_gpu(p), 0),
     "cuda": Target(_shipped("cuda.run", "build"), _can_run_cuda, 1),
     "cuda-emulator": Target(_shipped("cuda.emulator", "build"), None, 0),
 }
@@ -84,4 +88,5 @@ def build(p: ProcHandle, target: str = "c") -> Kernel:
     if target != _AUTO:
         return _targets[target].builder(p)
     ranked = sorted(_targets.values(), key=lambda t: -t.priority)
-    return next(t for t in ranked if t.can_run and t.can_run(p)).builder(p)
+    # Only a GPU proc can find none, and then CUDA says what is missing.
+    return next((t for t in ranked if t.can_run and t.can_run(p)), _targets["cuda"]).builder(p)

@@ -30,14 +30,20 @@ def owner_dimensions(placement: Placement, at: Event, rest: Sequence[ir.Stmt]) -
     )
     if all(touch.size == at.size for touch in ours):
         return frozenset()
-    writes = _distinct([touch for touch in ours if touch.access.writes])
-    owners = frozenset(dim for write in writes for dim in _varying(write))
+    writes, others = _distinct([t for t in ours if t.access.writes]), _distinct(theirs)
     for write in writes:
-        for other in _distinct(theirs):
+        for other in others:
             _require_held(alloc, write, other)
-            if other.access.writes:
-                _require_one_slice(alloc, write, other, owners)
-    return owners
+    # An instruction finds a lane's element in that lane's one slot, whoever wrote it.
+    by_lane = {dim for touch in ours for dim in _lane_dimensions(touch)}
+    varying = by_lane | {dim for write in writes for dim in _varying(write)}
+    pairs = [(a, b) for a in writes for b in others if b.access.writes]
+    faults = {dim: fault for dim in sorted(varying) if (fault := _two_slices(alloc, pairs, dim))}
+    # Any other dimension can stay whole in each thread, as long as some dimension names the thread.
+    for dim, fault in faults.items():
+        if dim in by_lane or len(faults) == len(varying):
+            raise fault
+    return frozenset(varying - faults.keys())
 
 
 def _distinct(found: Sequence[Touch]) -> list[Touch]:
@@ -49,9 +55,12 @@ def _distinct(found: Sequence[Touch]) -> list[Touch]:
 
 def _varying(write: Touch) -> set[int]:
     threads: list[Sym] = [now.variable for now in write.event.iterations if is_bound(now.loop)]
-    dims = {dim for dim, i in enumerate(write.access.element) if terms.depends_on(i, threads)}
-    lanes = lane_operands(write.event).intersection(write.access.view.route)
-    return dims | {write.event.ctx.view_of(e).axes[0] for e in lanes}
+    return {dim for dim, i in enumerate(write.access.element) if terms.depends_on(i, threads)}
+
+
+def _lane_dimensions(touch: Touch) -> set[int]:
+    lanes = lane_operands(touch.event).intersection(touch.access.view.route)
+    return {touch.event.ctx.view_of(e).axes[0] for e in lanes}
 
 
 def _model(a: Touch, b: Touch, *query: Formula) -> Model | None:
@@ -72,16 +81,18 @@ def _require_held(alloc: ir.Alloc, write: Touch, other: Touch) -> None:
         )
 
 
-def _require_one_slice(alloc: ir.Alloc, a: Touch, b: Touch, owners: frozenset[int]) -> None:
-    overlap = terms.all_of(
-        [terms.lt(a.first, b.first + b.size), terms.lt(b.first, a.first + a.size)]
-    )
-    for dim in sorted(owners):
-        if model := _model(a, b, overlap, terms.ne(a.access.element[dim], b.access.element[dim])):
+def _two_slices(
+    alloc: ir.Alloc, writes: Sequence[tuple[Touch, Touch]], dim: int
+) -> DeviceError | None:
+    """Why a thread needs more than one index of this dimension, if it does."""
+    for a, b in writes:
+        overlap = terms.lt(a.first, b.first + b.size), terms.lt(b.first, a.first + a.size)
+        if model := _model(a, b, *overlap, terms.ne(a.access.element[dim], b.access.element[dim])):
             shared = terms.maximum(a.first, b.first)
-            raise DeviceError(
-                f"dimension {dim} of `{alloc.name}` picks a thread, but one uses two indices",
+            return DeviceError(
+                f"dimension {dim} of `{alloc.name}` picks a thread, but one writes two indices",
                 at=(a.event.stmt, b.event.stmt),
                 example=two_threads(a.access, shared, b.access, shared, model),
-                hint="separate the thread's index from the rest with `divide_dim`",
+                hint="bind the loop that fills it to threads, or split it with `divide_dim`",
             )
+    return None

@@ -14,10 +14,11 @@ from ...ir.nodes import LoopKind
 from ...ir.operators import constant
 from ...ir.scope import Decl, declarations
 from ...ir.traverse import blocks, walk, with_blocks
-from ..effects import expr_reads, touched, written_params
+from ..effects import expr_reads, touched
 from .structure import Launch, group_size, host_statements, is_bound, is_launch
 
 PRIVATE = (Space.Registers, Space.Fragment)
+MAX_BATCHES = 63  # that a wait may leave in flight
 
 
 def _refuse(s: object, message: str, hint: str) -> NoReturn:
@@ -103,10 +104,8 @@ class Placement:
         if self.space(name) is Space.Fragment and not isinstance(s, ir.Call):
             message = f"`{name}` is a warp's fragment, which only instructions can touch"
             _refuse(s, message, "`replace` this code by an instruction")
-        is_value = isinstance(decl.node, ir.Param) and not decl.shape
-        if self.space(name) is Space.Host and not (
-            is_value and name not in written_params(self._proc)
-        ):
+        is_value = not decl.shape and (bool(blocks(s)) or name not in touched(s).written)
+        if self.space(name) is Space.Host and not is_value:
             message = f"`{decl.base}` is in host memory, which a kernel cannot touch"
             _refuse(s, message, "put it in the GPU's global memory with `set_memory`")
         if name is not decl.base and self.decls[name].node in self._on_host:
@@ -143,6 +142,11 @@ class Placement:
                 f"`{name}` is divergent: exactly one warp must run it together",
                 "put it directly in a loop over warps, outside any loop over threads",
             )
+        for param, arg in zip(s.callee.params, s.args, strict=True):
+            count = constant(arg) if param.name.name == traits.waits else 0
+            if count is None or not 0 <= count <= MAX_BATCHES:
+                message = f"the count for `{name}` must be a constant from 0 to {MAX_BATCHES}"
+                _refuse(s, message, "`unroll_loop` the loop that it depends on")
         private = {self.space(written) in PRIVATE for written in touched(s).written}
         if (
             traits.group is Group.Thread

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...ir import nodes as ir
 from ...ir.base import Sym, cached_on_node
 from ...ir.errors import DeviceError
+from ...ir.gpu import traits_of
+from ...ir.operators import constant
+from ...ir.printer import describe
 from ...ir.traverse import blocks, walk
 from ..accesses import visit
 from ..context import Context
@@ -18,6 +22,8 @@ from .ownership import owner_dimensions
 from .placement import PRIVATE, Placement
 from .races import Hazard, find_hazard
 from .structure import Launch, flattened, host_statements, is_launch
+
+MAX_PRIVATE_BYTES = 512 * 1024
 
 
 class Proved(NamedTuple):
@@ -65,15 +71,36 @@ def prove(proc: ir.Proc) -> Proved:
             elif isinstance(s, ir.Call):
                 for base, size in alignment.check_call(placement, event.ctx, s, owners):
                     alignments[base] = max(size, alignments.get(base, 1))
-    _check_windows(flat, owners)
+    _check_private_storage(flat, owners)
     if hazard := first_hazard(proc):
         raise hazard.error
     return Proved(flat, placement, owners, alignments)
 
 
-def _check_windows(proc: ir.Proc, owners: Mapping[Sym, frozenset[int]]) -> None:
+def _views_taken(s: ir.Stmt) -> Sequence[ir.Expr]:
+    """The windows and whole buffers that a statement names, but for an instruction's lanes."""
+    if not isinstance(s, ir.Call):
+        return [s.window] if isinstance(s, ir.WindowStmt) else []
+    lanes = traits_of(s.callee).lane_operands
+    pairs = zip(s.callee.params, s.args, strict=True)
+    return [arg for param, arg in pairs if param.shape and param.name.name not in lanes]
+
+
+def _check_private_storage(proc: ir.Proc, owners: Mapping[Sym, frozenset[int]]) -> None:
     for s in walk(proc.body):
-        if isinstance(s, ir.WindowStmt) and isinstance(window := s.window, ir.Window):
-            if any(isinstance(window.idx[dim], ir.Interval) for dim in owners.get(window.name, ())):
-                message = f"the window `{s.name}` spans the registers of several threads"
-                raise DeviceError(message, at=s, hint="remove it with `inline_window`")
+        for e in _views_taken(s):
+            assert isinstance(e, ir.Read | ir.Window)
+            if any(not e.idx or isinstance(e.idx[d], ir.Interval) for d in owners.get(e.name, ())):
+                message = f"`{describe(e)}` spans the registers of several threads"
+                raise DeviceError(
+                    message, at=s, hint="take one thread's part, or use shared memory"
+                )
+        if isinstance(s, ir.Alloc) and s.name in owners:
+            own = (constant(n) or 1 for dim, n in enumerate(s.shape) if dim not in owners[s.name])
+            if (size := math.prod(own) * s.type.bits // 8) > MAX_PRIVATE_BYTES:
+                message = (
+                    f"`{s.name}` needs {size:,} bytes a thread; the limit is {MAX_PRIVATE_BYTES:,}"
+                )
+                raise DeviceError(
+                    message, at=s, hint="tile the loops round it, and `sink_alloc` it"
+                )

@@ -148,6 +148,8 @@ def _unordered(a: Access, first: Side, b: Access, second: Side, model: Model) ->
         hint = f"a {group.name.lower()} barrier before `{describe(before)}`{line} would mend it"
     elif a.kind is b.kind is Kind.REDUCE:
         hint = "reduce within each thread and then across them, or `replace` it by an atomic"
+    elif first.event.stmt is second.event.stmt:
+        hint = "give each thread its own elements, or leave that loop `seq`"
     else:
         hint = "both are in one loop over threads: `fission` it, so that a barrier can go between"
     error = RaceError(
