@@ -124,10 +124,12 @@ class Shapes(Statements):
             "i",
         )
 
-    @shape("lift_reduce_constant", "use_fma")
+    @shape("lift_reduce_constant")
     def scaled_sum(self):
         buffer = self.buffer()
         target, type = self.element(buffer), buffer.type
+        if len(self.buffers()) > 1 and self.chance(0.8):
+            del self.names[buffer.name]  # so that nothing else touches the sum
         factor = self.one(self.literal(type), "3", self.read(type))
         start = "0" if self.chance(0.9) else "1"
 
@@ -135,7 +137,9 @@ class Shapes(Statements):
             lines = [f"{target} += {factor} * {self.value(type, self.one(0, 1))}"]
             return (self.branch(lambda: lines) if self.chance(0.2) else lines) + self.maybe(0.15)
 
-        return [f"{target} = {start}", *self.loop(body, name="l")]
+        lines = [f"{target} = {start}", *self.loop(body, name="l")]
+        self.declare(buffer)
+        return lines
 
     @shape("merge_writes", "split_write", "fold_into_reduce", "left_reassociate_expr")
     def two_writes(self):

@@ -64,7 +64,8 @@ def nothing(*args, **kwargs):
 def test_a_removed_side_condition_is_caught_and_shrunk(monkeypatch, primitive, owner, check):
     monkeypatch.setattr(owner, check, nothing)
     rounds = (run_round(seed, 5, only=[primitive]) for seed in range(300))
-    finding = shrink(next(found for tally in rounds for found in tally.findings))
+    findings = (found for tally in rounds for found in tally.findings)
+    finding = shrink(next(found for found in findings if primitive in found.case.steps[-1]))
     assert len(finding.case.steps) == 1 and primitive in finding.case.steps[0], finding
     assert len(finding.case.program.split("\n")) <= 10, finding
     exec(str(finding), {})

@@ -85,7 +85,7 @@ def inline_assign(pick):
     return str(pick.stmt(ir.Assign, plausible))
 
 
-@move(4)
+@move(8)
 def lift_reduce_constant(pick):
     def plausible(start, loop):
         sums = (s for s in ir.walk([loop]) if isinstance(s, ir.Reduce) and s.name is start.name)
