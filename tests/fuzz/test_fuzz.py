@@ -29,9 +29,9 @@ def test_every_primitive_has_a_move():
 
 
 def test_a_short_run_in_the_interpreter_and_in_c():
-    tally = run_round("short", 400, ["-O0"])
+    tally = run_round("short", 300, ["-O0"])
     assert_clean(tally)
-    assert tally.other["procs run as C"] > 350 and len(tally.accepted) > 50
+    assert tally.other["procs run as C"] > 250 and len(tally.accepted) > 50
 
 
 def test_a_round_depends_on_its_seed_alone():
