@@ -98,3 +98,16 @@ def test_a_memorys_hook_may_multiply_the_extents():
     y = np.zeros(1, np.float32)
     build(p)(1000, y)
     assert y[0] == 2.0
+
+
+def test_a_copy_of_an_uninitialised_value_is_not_branched_on_early():
+    text = (
+        "def p(n: size, y: f32):\n    t: i32\n    u: i32\n    v: i32\n    {}\n    u = t\n"
+        "    v = u + 1\n    if n > 1:\n        if v > 0:\n            y = 1.0"
+    )
+    with pytest.raises(SchedulingError, match="initialise `t` first"):
+        lift_scope(parse_proc(text.format("pass")), "if v > 0: _")
+    lifted = lift_scope(parse_proc(text.format("t = 0")), "if v > 0: _")
+    y = np.zeros(1, np.float32)
+    interpret(lifted, 2, y)
+    assert y[0] == 1.0

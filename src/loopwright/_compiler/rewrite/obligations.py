@@ -20,7 +20,8 @@ from ..ir.errors import SchedulingError
 from ..ir.printer import describe
 from ..ir.traverse import declared_syms, stmt_syms
 from .cursors.statements import GapCursor, GapType, StmtCursor, StmtCursorPrototype
-from .sites import lifetime, point_of
+from .places import places_in
+from .sites import context_in, lifetime, point_of
 
 
 def require(ctx: Context, claim: ir.Expr, message: str, at: object, hint: str) -> None:
@@ -118,6 +119,28 @@ def require_initialised(
                     at=cursor,
                     example=access_example(read, model),
                     hint=f"initialise `{base}` first",
+                )
+        _require_filled_with_values(cursor._proc._root, base)
+
+
+def _require_filled_with_values(root: ir.Proc, base: Sym) -> None:
+    """A write initialises nothing if it copies, or computes on, what may be uninitialised."""
+    places = {p.stmt.name: p for p in places_in(root.body, None) if isinstance(p.stmt, ir.Alloc)}
+    found = accesses(Context.of(root), root.body, places.keys())
+    sources, feeding = {base}, set[ir.Stmt]()
+    while more := {a.stmt for a in found if a.writes and a.base in sources} - feeding:
+        feeding |= more
+        sources |= {a.base for a in found if a.reads and a.stmt in more}
+    for source in sorted(sources, key=lambda sym: sym.age):
+        place = places[source]
+        flows = Flows(context_in(root, place), place.block[place.position :], {source})
+        for read in flows.reads:
+            if read.stmt in feeding and (model := flows.find_uninitialised(read)):
+                raise SchedulingError(
+                    f"`{base}` would be read where it may hold an uninitialised value",
+                    at=read.stmt,
+                    example=access_example(read, model),
+                    hint=f"initialise `{source}` first",
                 )
 
 
