@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from pysmt.environment import Environment
@@ -36,6 +38,19 @@ class _Client:
             cls._environment = Environment()
         cls._queries += 1
         return cls._environment
+
+
+@contextmanager
+def _garbage_kept_here() -> Iterator[None]:
+    """pysmt leaves z3's objects in cycles, which another thread must not free while z3 runs."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()
 
 
 class _Translation:
@@ -101,7 +116,7 @@ def _check(environment: Any, logic: Any, query: Any, symbols: Sequence[Any]) -> 
 def solve(formulas: Sequence[Formula | ForAll], small: bool) -> dict[Atom, int] | None:
     """Values at which all the formulas hold, or None if there are none."""
     logic = LIA if any(isinstance(f, ForAll) for f in formulas) else QF_LIA
-    with _Client.lock, _Client.environment() as environment:
+    with _Client.lock, _garbage_kept_here(), _Client.environment() as environment:
         translation = _Translation(environment)
         query, free = translation.query(formulas)
         symbols = list(map(translation.symbol, free))
