@@ -10,7 +10,7 @@ from loopwright.gpu import Group, find_race
 from loopwright.platforms.cuda import barrier, warp_barrier
 from loopwright.primitives import insert_noop_call
 
-from ._nests import statements
+from .._nests import statements
 
 Placement = tuple[GapCursor, Procedure]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from loopwright import ArgumentValueError, Memory, Procedure
 from loopwright.platforms import cuda
 
-from ._nests import literal
+from .._nests import literal
 
 _MASKS = (None, "rows", "columns", "both")
 _WMMA_OPERANDS: dict[tuple[str, str], type[Memory]] = {

@@ -15,7 +15,7 @@ from loopwright.primitives import (
     simplify,
 )
 
-from ._nests import (
+from .._nests import (
     Loop,
     arrange,
     loop_at,

@@ -24,7 +24,7 @@ from loopwright.primitives import (
     specialize,
 )
 
-from ._nests import Loop, block_at, expect, loop_at, statements, without_guards
+from .._nests import Loop, block_at, expect, loop_at, statements, without_guards
 
 
 def drop_guards(p: Procedure) -> Procedure:

@@ -21,7 +21,7 @@ from loopwright.primitives import (
     simplify,
 )
 
-from ._nests import Loop, chain, expect, fresh, literal, loop_at, privatize
+from .._nests import Loop, chain, expect, fresh, literal, loop_at, privatize
 
 
 def pipeline(p: Procedure, loop: Loop, stages: int) -> Procedure:

@@ -23,7 +23,7 @@ from loopwright.primitives import (
     unroll_loop,
 )
 
-from ._nests import Loop, arrange, expect, loop_at, nest, privatize, trips
+from .._nests import Loop, arrange, expect, loop_at, nest, privatize, trips
 
 
 def prefetch_fragments(p: Procedure, loop: Loop) -> Procedure:

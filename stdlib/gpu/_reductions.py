@@ -16,8 +16,7 @@ from loopwright.primitives import (
     stage_mem,
 )
 
-from ._grid import coarsen
-from ._nests import (
+from .._nests import (
     Loop,
     expect,
     fresh,
@@ -29,6 +28,7 @@ from ._nests import (
     variable,
     variables,
 )
+from ._grid import coarsen
 
 # Up to this many partial results, one more barrier costs more than combining them in turn.
 _FEW = 16

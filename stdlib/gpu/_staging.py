@@ -15,7 +15,7 @@ from loopwright.primitives import (
     stage_mem,
 )
 
-from ._nests import (
+from .._nests import (
     Loop,
     arrange,
     block_at,

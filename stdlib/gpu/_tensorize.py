@@ -28,8 +28,7 @@ from loopwright.primitives import (
     stage_mem,
 )
 
-from ._cores import Core
-from ._nests import (
+from .._nests import (
     arrange,
     chain,
     declaration,
@@ -49,6 +48,7 @@ from ._nests import (
     variables,
     without_guards,
 )
+from ._cores import Core
 from ._staging import cooperate
 
 Write = AssignCursor | ReduceCursor

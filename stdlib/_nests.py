@@ -1,4 +1,4 @@
-"""Small steps on loop nests, from which the GPU schedules are built."""
+"""Small steps on loop nests, from which the schedules are built."""
 
 from __future__ import annotations
 
@@ -29,20 +29,35 @@ from loopwright.primitives import (
 )
 
 Loop = ForCursor | str
+Stmts = StmtCursor | BlockCursor | str
 S = TypeVar("S", bound=StmtCursor)
 
 
+def require_proc(p: Procedure) -> None:
+    if not isinstance(p, Procedure):
+        raise ArgumentTypeError(f"the first argument must be a Procedure, not {p!r}")
+
+
 def loop_at(p: Procedure, loop: Loop) -> ForCursor:
+    require_proc(p)
     if not isinstance(loop, Cursor | str):
         raise ArgumentTypeError(f"expected a loop or its name, not {loop!r}")
     return expect(ForCursor, p.find_loop(loop) if isinstance(loop, str) else p.forward(loop))
 
 
-def block_at(p: Procedure, block: StmtCursor | BlockCursor | str) -> BlockCursor:
+def block_at(p: Procedure, block: Stmts) -> BlockCursor:
+    require_proc(p)
     found = p.find(block) if isinstance(block, str) else p.forward(block)
     if not isinstance(found, StmtCursor | BlockCursor):
         raise ArgumentTypeError(f"expected statements, not {type(found).__name__}", at=found)
     return found.as_block()
+
+
+def stmt_at(p: Procedure, stmt: Stmts) -> StmtCursor:
+    block = block_at(p, stmt)
+    if len(block) != 1:
+        raise ArgumentValueError(f"expected one statement, not {len(block)}", at=block[0])
+    return block[0]
 
 
 def expect(kind: type[S], cursor: Cursor) -> S:
@@ -109,7 +124,7 @@ def trips(loop: ForCursor) -> int:
         raise SchedulingError(
             f"the loop over `{loop.name()}` must run from 0 to a literal",
             at=loop,
-            hint="tile it first, with `tile_to_grid` or `divide_loop`",
+            hint="tile it first, with `divide_loop` or, on a GPU, `tile_to_grid`",
         )
     return count
 
@@ -141,6 +156,20 @@ def fresh(p: Procedure, name: str, at: StmtCursor) -> str:
     binders = ir.For | ir.Alloc | ir.WindowStmt
     taken = {s.name.name for s in ir.walk(kernel[-1:] or p.node().body) if isinstance(s, binders)}
     taken.update(arg.name() for arg in p.args())
+    return unused(name, taken)
+
+
+def fresh_at(at: StmtCursor, name: str) -> str:
+    """`name`, numbered only if it is in scope at `at` or declared inside it."""
+    before = (s.node() for holder in (at, *scopes(at)) for s in holder.expand(None, 0))
+    taken = {s.name.name for s in before if isinstance(s, ir.Alloc | ir.WindowStmt)}
+    taken.update(s.name() for s in scopes(at) if isinstance(s, ForCursor))
+    binders = ir.For | ir.Alloc | ir.WindowStmt
+    taken.update(s.name.name for s in ir.walk([at.node()]) if isinstance(s, binders))
+    return unused(name, taken | {arg.name() for arg in at.proc().args()})
+
+
+def unused(name: str, taken: set[str]) -> str:
     numbered = (f"{name}{k}" for k in itertools.count(2))
     return next(n for n in itertools.chain([name], numbered) if n not in taken)
 
