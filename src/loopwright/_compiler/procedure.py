@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from .backend.templates import check_template
 from .frontend.patterns import split_number
-from .ir import history
 from .ir import nodes as ir
+from .ir.callers import user_call_site
 from .ir.config import Config
-from .ir.errors import ArgumentTypeError, ArgumentValueError, CursorKindError, user_call_site
-from .ir.history import ProcHandle
+from .ir.errors import ArgumentTypeError, ArgumentValueError, CursorKindError
+from .ir.history import ProcHandle, ancestry, assume_equivalent, derives_from, relation
 from .ir.printer import fingerprint, print_proc
 from .ir.traverse import call_order
 from .rewrite import signature
@@ -24,6 +24,7 @@ from .rewrite.kinds import LOOP_SHORTHAND
 from .rewrite.places import Place
 from .rewrite.primitive import commit, refusing_as
 from .rewrite.search import expand_shorthand, find
+from .rewrite.steps import History, history_of
 from .runtime.export import compile_procs, compile_procs_to_strings, source_suffix
 
 C = TypeVar("C", bound=Cursor)
@@ -155,13 +156,18 @@ class Procedure(ProcHandle):
 
     # Lineage
 
+    @property
+    def history(self) -> History:
+        """The steps from the proc as it was written to this one."""
+        return history_of(self)
+
     def derives_from(self, ancestor: Procedure) -> bool:
         """Do checked steps alone lead from `ancestor` to this proc?"""
-        return history.derives_from(self._root, root_of(ancestor))
+        return derives_from(self._root, root_of(ancestor))
 
     def unsafe_steps(self) -> list[str]:
         """The unchecked steps that this proc or its callees rest on, each with its place."""
-        procs = (p for proc in call_order([self._root]) for p in list(history.ancestry(proc))[::-1])
+        procs = (p for proc in call_order([self._root]) for p in list(ancestry(proc))[::-1])
         return list(dict.fromkeys(name for p in procs if p.step for name in p.step.unsafe))
 
     def approximations(self) -> dict[str, float]:
@@ -171,12 +177,12 @@ class Procedure(ProcHandle):
 
     def is_eq(self, proc: Procedure) -> bool:
         """May `call_eqv` swap the two, with no config left different?"""
-        link = history.relation(self._root, root_of(proc))
+        link = relation(self._root, root_of(proc))
         return link is not None and not link.changed_configs
 
     def unsafe_assert_eq(self, other_proc: Procedure) -> Procedure:
         """Let `call_eqv` swap the two on your word. Its result then reports an unsafe step."""
-        history.assume_equivalent(self._root, root_of(other_proc), user_call_site())
+        assume_equivalent(self._root, root_of(other_proc), user_call_site())
         return self
 
     # C

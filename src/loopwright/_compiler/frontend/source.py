@@ -12,7 +12,8 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from ..ir.base import Source, Span
-from ..ir.errors import LimitError, ParseError, user_frame
+from ..ir.callers import user_frame
+from ..ir.errors import LimitError, ParseError
 from ..ir.limits import MAX_EXPR_DEPTH, MAX_NESTING, make_room
 
 

@@ -3,30 +3,13 @@
 from __future__ import annotations
 
 import linecache
-import sys
 from collections.abc import Iterable, Mapping, Sequence
-from types import FrameType
 from typing import NamedTuple
 
 from .base import Node, Span
+from .callers import user_call_site
 
 _CONTEXT_LINES = 2
-
-
-def user_frame() -> FrameType | None:
-    """The innermost frame that is not loopwright's own."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in ("loopwright", "contextlib", "functools"):
-            return frame
-        frame = frame.f_back
-    return None
-
-
-def user_call_site() -> tuple[str, int] | None:
-    frame = user_frame()
-    return (frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
 class Counterexample(NamedTuple):

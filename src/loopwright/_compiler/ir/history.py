@@ -25,6 +25,8 @@ class Step:
     primitive: str
     arguments: tuple[tuple[str, object], ...] = ()
     call_site: tuple[str, int] | None = None
+    # The library function that the call site called, if that was not the primitive itself.
+    operator: str | None = None
     trust: Trust = Trust.CHECKED
     # The unchecked steps that this one rests on, itself included if it is one, with their places.
     unsafe: tuple[str, ...] = ()

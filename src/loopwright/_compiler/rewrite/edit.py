@@ -12,7 +12,7 @@ from ..analysis.effects import is_dynamic
 from ..analysis.wellformed import check_proc, check_stmt, check_stmts
 from ..ir import nodes as ir
 from ..ir.base import Span, Sym
-from ..ir.errors import user_call_site
+from ..ir.callers import user_call_site
 from ..ir.history import Step, Trust, unsafe_record
 from ..ir.limits import check_limits
 from ..ir.traverse import Block, blocks, operands, stmt_syms, with_blocks, with_exprs, with_operands

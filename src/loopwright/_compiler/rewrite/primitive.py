@@ -8,13 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ..ir.errors import (
-    ArgumentTypeError,
-    BoundsError,
-    LoopwrightError,
-    SchedulingError,
-    user_call_site,
-)
+from ..ir.callers import library_call, user_call_site
+from ..ir.errors import ArgumentTypeError, BoundsError, LoopwrightError, SchedulingError
 from ..ir.history import ProcHandle, Step
 from .edit import Edit
 from .kinds import coerce
@@ -45,7 +40,8 @@ def as_refusal(error: LoopwrightError, kind: type[SchedulingError]) -> Schedulin
 
 
 def commit(proc: Procedure, edit: Edit, name: str, arguments: dict[str, Any]) -> Procedure:
-    step = Step(proc._root, name, tuple(arguments.items()), user_call_site())
+    operator = None if (called := library_call()) == name else called
+    step = Step(proc._root, name, tuple(arguments.items()), user_call_site(), operator)
     return proc._derived(edit.apply(step))
 
 
