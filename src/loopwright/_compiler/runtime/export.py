@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,12 +13,13 @@ from ..backend.dialect import Dialect, GpuDialect, gpu_dialect
 from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
 from ..ir.history import ProcHandle
 from ..ir.nodes import Proc
+from .lowering import lowered
 
 if TYPE_CHECKING:
     from ..backend.library import Library
 
 
-def _roots(proc_list: Iterable[ProcHandle]) -> list[Proc]:
+def _handles(proc_list: Iterable[ProcHandle]) -> list[ProcHandle]:
     if not isinstance(proc_list, Iterable) or isinstance(proc_list, str):
         raise ArgumentTypeError(
             f"expected a list of procs, not {type(proc_list).__name__}", hint="write `[p]`"
@@ -26,7 +28,11 @@ def _roots(proc_list: Iterable[ProcHandle]) -> list[Proc]:
     for proc in procs:
         if not isinstance(proc, ProcHandle):
             raise ArgumentTypeError(f"expected a proc, not {type(proc).__name__}")
-    return [proc._root for proc in procs]
+    return procs
+
+
+def _roots(proc_list: Iterable[ProcHandle]) -> list[Proc]:
+    return [proc._root for proc in _handles(proc_list)]
 
 
 def _gpu_for(procs: Iterable[Proc], arch: str | None) -> GpuDialect | None:
@@ -52,8 +58,12 @@ def emit(
     """
     from ..backend.library import emit_library
 
-    procs, header_name = _roots(proc_list), _path_text(h_file_name, "the header's name")
-    return emit_library(procs, header_name, exo_abi=exo_abi, gpu=_gpu_for(procs, arch))
+    given, header_name = _handles(proc_list), _path_text(h_file_name, "the header's name")
+    printed = {p._root: lowered(p)._root for p in given}
+    procs = list(printed.values())
+    library = emit_library(procs, header_name, exo_abi=exo_abi, gpu=_gpu_for(procs, arch))
+    entries = {root: library.entries[proc] for root, proc in printed.items()}
+    return dataclasses.replace(library, entries=entries)
 
 
 def compile_procs_to_strings(
