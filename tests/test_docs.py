@@ -18,7 +18,12 @@ def page_id(page):
     return page.relative_to(ROOT).as_posix()
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=page_id)
+def tier(page):
+    is_slow = page.read_text().startswith("<!-- slow -->")
+    return pytest.param(page, marks=[pytest.mark.slow] * is_slow, id=page_id(page))
+
+
+@pytest.mark.parametrize("page", [tier(p) for p in PAGES if EXAMPLE.search(p.read_text())])
 def test_examples_run_and_print_what_they_show(page, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}

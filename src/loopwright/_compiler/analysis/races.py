@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..ir import nodes as ir
 from ..ir.base import cached_on_node
-from ..ir.errors import RaceError
+from ..ir.errors import LoopwrightError, RaceError
 from ..ir.traverse import call_order, walk
 from . import terms
 from .accesses import Access, accesses, outlines, visit
@@ -18,12 +18,12 @@ def _is_parallel(s: ir.Stmt) -> bool:
     return isinstance(s, ir.For) and s.kind is ir.LoopKind.Par
 
 
-def _check_storage(loop: ir.For) -> None:
+def _check_storage(loop: ir.For, error: type[LoopwrightError]) -> None:
     inside = list(walk(loop.body))
     called = call_order(s.callee for s in inside if isinstance(s, ir.Call))
     for s in (*inside, *(s for callee in called for s in walk(callee.body))):
         if isinstance(s, ir.Alloc) and not s.mem.reentrant:
-            raise RaceError(
+            raise error(
                 f"the threads of `{loop.name}` would share `{s.name}`, which is in {s.mem.name()}",
                 at=(loop, s),
                 hint="put it in DRAM or DRAM_STACK with `set_memory`",
@@ -42,15 +42,17 @@ def _find_race(ctx: Context, loop: ir.For, collect: Callable[..., list[Access]])
     )
 
 
-def _check_loop(ctx: Context, loop: ir.For) -> None:
-    _check_storage(loop)
+def check_loop(ctx: Context, loop: ir.For, error: type[LoopwrightError] = RaceError) -> None:
+    _check_storage(loop, error)
     # Pairs grow with the square of a callee's size, and its arguments usually settle the matter.
     if _find_race(ctx, loop, outlines) and (conflict := _find_race(ctx, loop, accesses)):
-        raise RaceError(
+        is_reduction = all(isinstance(s, ir.Reduce) for s in conflict.stmts)
+        remedy = "its own partial result with `rfactor`" if is_reduction else "its own elements"
+        raise error(
             f"iterations of the parallel loop `{loop.name}` race on `{conflict.first.base}`",
             at=conflict.stmts,
             example=conflict.example,
-            hint="give each iteration its own elements, or make the loop `seq`",
+            hint=f"give each iteration {remedy}, or make the loop `seq`",
         )
 
 
@@ -59,7 +61,7 @@ def _check_proc(proc: ir.Proc) -> None:
     if any(map(_is_parallel, walk(proc.body))):
         for ctx, s, _ in visit(Context.of(proc), proc.body):
             if isinstance(s, ir.For) and _is_parallel(s):
-                _check_loop(ctx, s)
+                check_loop(ctx, s)
 
 
 def check_races(proc: ir.Proc) -> None:

@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
+from ..analysis.effects import expr_reads
 from ..ir.errors import ArgumentTypeError, ArgumentValueError
 from ..ir.memory import Memory
 from ..ir.nodes import Alloc, For, LoopKind
+from ..ir.traverse import expr_syms
 
 _F16 = """\
 /* Before version 15, clang on x86 has half floats under another name only. */
@@ -23,6 +25,18 @@ _BF16 = """\
 /* The upper half of a float. */
 typedef struct lw_bf16 { uint16_t bits; } lw_bf16;
 #endif"""
+
+
+def parallel_nest(loop: For) -> list[For]:
+    """A `par` loop and those that form a box with it. One team shares out all their iterations."""
+    nest = [loop]
+    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], For):
+        bounds = inner.lo, inner.hi
+        varies = expr_reads(bounds) or any(outer.name in expr_syms(*bounds) for outer in nest)
+        if inner.kind is not LoopKind.Par or varies:
+            break
+        nest.append(inner)
+    return nest
 
 
 class Dialect:
@@ -52,8 +66,11 @@ class Dialect:
         """The lines before a loop. An iteration that fails sets `failure_flag` to 1."""
         if loop.kind is not LoopKind.Par:
             return []
-        clause = f" reduction(|: {failure_flag})" if failure_flag else ""
-        return ["#ifdef _OPENMP", f"#pragma omp parallel for{clause}", "#endif"]
+        depth = len(parallel_nest(loop))
+        clauses = f" collapse({depth})" if depth > 1 else ""
+        clauses += f" num_threads({loop.threads})" if loop.threads else ""
+        clauses += f" reduction(|: {failure_flag})" if failure_flag else ""
+        return ["#ifdef _OPENMP", f"#pragma omp parallel for{clauses}", "#endif"]
 
 
 class Launch(NamedTuple):

@@ -19,6 +19,7 @@ from . import arithmetic, code
 from .arithmetic import Value
 from .calls import CallPrinter
 from .code import INDENT, Code
+from .dialect import parallel_nest
 from .expressions import ExprPrinter, is_index, reads_state
 from .facts import Facts
 from .indices import WIDE, Atom, Index, Pitch
@@ -240,12 +241,27 @@ class FunctionPrinter:
         return Index.of(Code(name), atom.range, is_wide)
 
     def _loop(self, s: ir.For) -> None:
+        bounds = self._bounds(s)
+        with self._names.scope():
+            prologue = self._open_loop(s, *bounds)
+            if s.kind is ir.LoopKind.Par:
+                self._parallel_body(s, prologue)
+            else:
+                prologue += self._unit.dialect.loop_prologue(s, None)
+                self._nested(s.body, self._exprs.facts.in_loop(s))
+                self._out.add("}")
+
+    def _bounds(self, s: ir.For) -> tuple[Index, Index]:
         lo, hi = self._exprs.index(s.lo), self._exprs.index(s.hi)
-        is_parallel = s.kind is ir.LoopKind.Par
-        if is_parallel and reads_state(s.lo):
+        if s.kind is ir.LoopKind.Par and reads_state(s.lo):
             lo = self._snapshot(lo, f"{s.name.name}_begin")
         if reads_state(s.hi):
             hi = self._snapshot(hi, f"{s.name.name}_end")
+        return lo, hi
+
+    def _open_loop(self, s: ir.For, lo: Index, hi: Index) -> list[str]:
+        """Print a loop's first line, and return the place for what goes before it."""
+        is_parallel = s.kind is ir.LoopKind.Par
         start, stop, last = self._indices.atom(lo), self._indices.atom(hi), hi - Index.literal(1)
         held = Range(start.range.below, start.range.either(stop.range).above)
         # OpenMP converts the bounds to the variable's type, and subtracts them.
@@ -253,40 +269,45 @@ class FunctionPrinter:
         is_wide = not all(within.fits_int64() for within in needed)
         for within in needed:
             self._indices.require(within, WIDE_MAX if is_wide else INT64_MAX)
-        with self._names.scope():
-            name = self._names.declare(s.name.name)
-            within = Range(start.range.below, last.range.above)
-            self._exprs.integers[s.name] = Index({Atom(Code(name), within, is_wide, last): 1})
-            prologue = self._out.add()
-            test = code.binary("<", Code(name), stop.code)
-            ctype = WIDE if is_wide else "int64_t"
-            self._out.add(f"for ({ctype} {name} = {start.code}; {test}; {name}++) {{")
-            if is_parallel:
-                self._parallel_body(s, prologue)
-            else:
-                prologue += self._unit.dialect.loop_prologue(s, None)
-                self._nested(s.body, self._exprs.facts.in_loop(s))
-                self._out.add("}")
+        name = self._names.declare(s.name.name)
+        within = Range(start.range.below, last.range.above)
+        self._exprs.integers[s.name] = Index({Atom(Code(name), within, is_wide, last): 1})
+        prologue = self._out.add()
+        test = code.binary("<", Code(name), stop.code)
+        ctype = WIDE if is_wide else "int64_t"
+        self._out.add(f"for ({ctype} {name} = {start.code}; {test}; {name}++) {{")
+        return prologue
 
     def _parallel_body(self, s: ir.For, prologue: list[str]) -> None:
         self._unit.uses_openmp = True
         self._parallel_count += 1
         loop = _ParallelLoop(self._parallel_count, self._allocator.live())
-        flag = f"lw_failed{loop.number}"
         self._parallel.append(loop)
-        opening, start = self._out.add(), len(self._out)
-        self._nested(s.body, self._exprs.facts.in_loop(s))
+        self._iterations(parallel_nest(s), loop)
         self._parallel.pop()
-        if not loop.can_fail:
-            prologue += self._unit.dialect.loop_prologue(s, None)
-            self._out.add("}")
-            return
-        prologue += [f"int {flag} = 0;", *self._unit.dialect.loop_prologue(s, flag)]
-        # In a block of its own, since a `goto` may not pass the declaration of a variable array.
-        opening.append(INDENT + "{")
-        self._out.indent_from(start)
-        self._out.add(INDENT + "}", f"{INDENT}lw_next{loop.number}:;", "}")
-        self._fail_if(flag)
+        flag = f"lw_failed{loop.number}" if loop.can_fail else None
+        prologue += [f"int {flag} = 0;"] if flag else []
+        prologue += self._unit.dialect.loop_prologue(s, flag)
+        if flag:
+            self._fail_if(flag)
+
+    def _iterations(self, nest: Sequence[ir.For], loop: _ParallelLoop) -> None:
+        """Print the rest of a nest whose first line is printed."""
+        facts = self._exprs.facts.in_loop(nest[0])
+        if len(nest) > 1:
+            self._exprs.facts = facts
+            with self._out.indented():
+                self._open_loop(nest[1], *self._bounds(nest[1]))
+                self._iterations(nest[1:], loop)
+        else:
+            opening, start = self._out.add(), len(self._out)
+            self._nested(nest[0].body, facts)
+            if loop.can_fail:
+                # In a block, since a `goto` may not pass the declaration of a variable array.
+                opening.append(INDENT + "{")
+                self._out.indent_from(start)
+                self._out.add(INDENT + "}", f"{INDENT}lw_next{loop.number}:;")
+        self._out.add("}")
 
     def _fail_if(self, cond: str, failed: frozenset[Sym] = frozenset(), status: str = "") -> None:
         self._out.add(f"if ({cond}) {{")

@@ -11,7 +11,7 @@ from ..ir import nodes as ir
 from ..ir.base import Source, Sym
 from ..ir.errors import TypeCheckError
 from ..ir.history import ProcHandle
-from ..ir.limits import check_size
+from ..ir.limits import MAX_THREADS, check_size
 from ..ir.nodes import Function, LoopKind
 from ..ir.scope import Binder, declaration
 from ..ir.spelling import REDUCTIONS
@@ -151,17 +151,27 @@ class _ProcParser(ExpressionParser):
         match node:
             case ast.For(
                 target=ast.Name(id=name),
-                iter=ast.Call(func=ast.Name(id=word), args=[lo, hi], keywords=[]),
+                iter=ast.Call(func=ast.Name(id=word), args=[lo, hi], keywords=keywords),
                 orelse=[],
             ) if word in LOOP_KINDS:
                 bounds = self.expr(lo), self.expr(hi)
-                loop = ir.For(Sym(name), *bounds, (), LOOP_KINDS[word], self.span(node))
+                threads = self._team(word, keywords) if keywords else None
+                loop = ir.For(Sym(name), *bounds, (), LOOP_KINDS[word], threads, self.span(node))
                 with self.nested():
                     self._declare(loop)
                     return replace(loop, body=self.block(node.body))
         self.fail(
             node, "a loop is `for i in seq(lo, hi):`", f"its kinds are {', '.join(LOOP_KINDS)}"
         )
+
+    def _team(self, word: str, keywords: list[ast.keyword]) -> int:
+        given = keywords[-1]
+        if word != "par" or [keyword.arg for keyword in keywords] != ["threads"]:
+            self.fail(given, "the only keyword of a loop is `threads`, and only `par` has it")
+        match self.expr(given.value):
+            case ir.Const(value=int(count)) if type(count) is int and 1 <= count <= MAX_THREADS:
+                return count
+        self.fail(given.value, f"`threads` is an integer literal from 1 to {MAX_THREADS}")
 
     def _call_stmt(self, node: ast.Call) -> ir.Call:
         callee = self.library(node.func)

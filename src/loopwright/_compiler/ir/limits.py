@@ -16,6 +16,7 @@ MAX_EXPR_DEPTH = 500
 MAX_STATEMENTS = 100_000  # with every call counted as its body
 MAX_EXPR_SIZE = 100_000  # nodes in the expressions of one statement
 MAX_LITERAL = 2**63 - 1  # of a control value
+MAX_THREADS = 4096  # in the team of one `par` loop
 
 # Our walks use a few Python frames for each level, and a rewrite may double the depth before it
 # is refused.

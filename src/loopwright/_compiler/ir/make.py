@@ -79,4 +79,4 @@ def all_of(conds: Iterable[Expr]) -> Expr:
 
 def loop(name: Sym, hi: Expr | int, body: Sequence[Stmt], span: Span | None) -> For:
     """A sequential loop from zero."""
-    return For(name, const(0), _expr(hi), tuple(body), LoopKind.Seq, span)
+    return For(name, const(0), _expr(hi), tuple(body), LoopKind.Seq, span=span)

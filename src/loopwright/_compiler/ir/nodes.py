@@ -99,6 +99,7 @@ class For(Node):
     hi: Expr
     body: tuple[Stmt, ...]
     kind: LoopKind
+    threads: int | None = None
     span: Span | None = None
     id: int = dataclasses.field(default_factory=fresh_id)
 

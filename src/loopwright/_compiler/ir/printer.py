@@ -142,7 +142,7 @@ class Printer:
             case ir.If():
                 return f"if {self.expr(s.cond)}:"
             case ir.For():
-                bounds = self._list((s.lo, s.hi))
+                bounds = self._list((s.lo, s.hi)) + (f", threads={s.threads}" if s.threads else "")
                 return f"for {self.declare(s.name)} in {s.kind.name.lower()}({bounds}):"
             case ir.Alloc():
                 return self.declaration(s)

@@ -139,7 +139,7 @@ def with_blocks(s: Stmt, new: Sequence[Sequence[Stmt]]) -> Stmt:
     if all(map(_same, blocks(s), new)):
         return s
     if isinstance(s, For):
-        return For(s.name, s.lo, s.hi, tuple(new[0]), s.kind, s.span, s.id)
+        return For(s.name, s.lo, s.hi, tuple(new[0]), s.kind, s.threads, s.span, s.id)
     assert isinstance(s, If)
     return If(s.cond, tuple(new[0]), tuple(new[1]), s.span, s.id)
 
@@ -288,7 +288,8 @@ def inlined(call: Call) -> Block:
 def loop_like(loop: For, body: Sequence[Stmt]) -> For:
     """A new loop over the same range, for statements that are taken out of `loop`."""
     name = loop.name.copy()
-    return For(name, loop.lo, loop.hi, substitute(body, {loop.name: name}), loop.kind, loop.span)
+    body = substitute(body, {loop.name: name})
+    return For(name, loop.lo, loop.hi, body, loop.kind, loop.threads, loop.span)
 
 
 def label(e: Expr) -> object:

@@ -22,4 +22,5 @@ def bind_loop(proc: Procedure, loop_cursor: Loop, kind: LoopKindName) -> Edit:
 
     The meaning stays sequential. That the hardware keeps to it is proved when code is emitted.
     """
-    return Edit.replace(loop_cursor, [replace(loop_cursor._node, kind=LOOP_KINDS[kind])])
+    bound = replace(loop_cursor._node, kind=LOOP_KINDS[kind], threads=None)
+    return Edit.replace(loop_cursor, [bound])

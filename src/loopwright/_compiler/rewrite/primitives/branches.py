@@ -29,7 +29,14 @@ def _compares_controls(test: ir.Expr) -> bool:
     op, parts = operation(test), operands(test)
     if op in CONNECTIVES or op is ir.UnaryOp.Not:
         return all(map(_compares_controls, parts))
-    is_data = any(isinstance(e, ir.Read) or not e.type.is_control() for e in subexprs(parts))
+    inside = list(subexprs(parts))
+    # A product of sizes is no index, so it is written on casts of them.
+    has_casts = any(isinstance(e, ir.Cast) for e in inside)
+    is_data = any(
+        isinstance(e, ir.Read)
+        or not (e.type.is_control() or (has_casts and not isinstance(e, ir.ReadConfig)))
+        for e in inside
+    )
     return op in COMPARISONS and not is_data and not parts[0].type.is_bool()
 
 

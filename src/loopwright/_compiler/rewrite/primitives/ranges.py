@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING
 
 from ...analysis.context import Context
 from ...analysis.equivalence import first_difference
+from ...analysis.races import check_loop
 from ...ir import make
 from ...ir import nodes as ir
 from ...ir.base import Sym
-from ...ir.errors import SchedulingError
-from ...ir.limits import check_size, measure
+from ...ir.errors import ArgumentValueError, SchedulingError
+from ...ir.limits import MAX_THREADS, check_size, measure
 from ...ir.nodes import ScalarType
 from ...ir.operators import constant
 from ...ir.traverse import clone, free_syms, substitute
 from ..edit import Edit
-from ..kinds import BlockOfOne, Flag, Loop, Name, NewExpr
+from ..kinds import BlockOfOne, Flag, Loop, Name, NewExpr, OptionalCount
 from ..obligations import (
     require,
     require_adjacent,
@@ -113,9 +114,19 @@ def unroll_loop(proc: Procedure, loop_cursor: Loop) -> Edit:
 
 
 @primitive
-def parallelize_loop(proc: Procedure, loop_cursor: Loop) -> Edit:
-    """Run a loop's iterations on several threads. Races are refused when code is emitted."""
-    return Edit.replace(loop_cursor, [replace(loop_cursor._node, kind=ir.LoopKind.Par)])
+def parallelize_loop(
+    proc: Procedure, loop_cursor: Loop, threads: OptionalCount = None, check: Flag = False
+) -> Edit:
+    """Run a loop's iterations on `threads` threads, or on as many as OpenMP chooses.
+
+    Races are refused when code is emitted. With `check`, they are refused now as well.
+    """
+    if threads and threads > MAX_THREADS:
+        raise ArgumentValueError(f"`threads` is at most {MAX_THREADS}, not {threads}")
+    loop = replace(loop_cursor._node, kind=ir.LoopKind.Par, threads=threads)
+    if check:
+        check_loop(context_at(loop_cursor), loop, SchedulingError)
+    return Edit.replace(loop_cursor, [loop])
 
 
 def run_once(ctx: Context, loop: ir.For) -> Sequence[ir.Stmt]:
