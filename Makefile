@@ -23,7 +23,7 @@ test-slow: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -n auto -m slow
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python -m benchmarks.sgemm
+	$(BIN)/python -m benchmarks.cpu
 	$(BIN)/python -m benchmarks.call_overhead
 	$(BIN)/python benchmarks/scheduling/compare.py --install-exo
 	$(BIN)/python benchmarks/scheduling/scaling.py

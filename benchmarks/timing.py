@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import multiprocessing
+import os
 import statistics
+import time
 import timeit
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,23 +17,51 @@ from loopwright import build, proc
 from loopwright.platforms import Machine
 from loopwright.primitives import replace_all, unroll_loop
 
+T = TypeVar("T")
+
 _BATCH_SECONDS = 0.005
 _FEWEST_ROUNDS = 5
 
 
 def interleaved_seconds(
-    calls: Mapping[str, Callable[[], object]], seconds: float
+    calls: Mapping[str, Callable[[], object]], seconds: float, threads: int = 1
 ) -> dict[str, float]:
     """The median time of each call. They take turns, so that a noisy spell slows all alike."""
-    timers = {name: timeit.Timer(call) for name, call in calls.items()}
-    once = {name: min(timer.repeat(2, 1)) for name, timer in timers.items()}
+
+    def turn(name: str, count: int) -> float:
+        if threads > 1:
+            _wait_until_idle()
+        if threads > 1 or count > 1:  # to wake its threads and to warm the caches
+            calls[name]()
+        return timeit.timeit(calls[name], number=count) / count
+
+    once = {name: min(turn(name, 1), timeit.timeit(call, number=1)) for name, call in calls.items()}
     batch = {name: max(1, int(_BATCH_SECONDS / each)) for name, each in once.items()}
-    rounds = int(seconds / sum(once[name] * batch[name] for name in calls))
     samples: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(max(rounds, _FEWEST_ROUNDS)):
-        for name, timer in timers.items():
-            samples[name].append(timer.timeit(batch[name]) / batch[name])
+    rounds, end = 0, time.perf_counter() + seconds
+    while rounds < _FEWEST_ROUNDS or time.perf_counter() < end:
+        rounds += 1
+        for name in calls:
+            samples[name].append(turn(name, batch[name]))
     return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def _wait_until_idle() -> None:
+    """A library's workers spin for a while after a call, on a core that the next one needs."""
+    for _ in range(200):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
+def with_threads(threads: int, function: Callable[..., T], *args: object) -> T:
+    """Run `function` in a new process, since libraries read their thread counts as they load."""
+    names = "OMP", "OPENBLAS", "MKL", "HL", "NUMBA"
+    os.environ.update({f"{name}_NUM_THREADS": str(threads) for name in names})
+    os.environ["MKL_THREADING_LAYER"] = "GNU"  # one OpenMP runtime in the process
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *args).result()
 
 
 def fma_peak_gflops(machine: Machine) -> float | None:

@@ -1,0 +1,1 @@
+"""The CPU apps beside the libraries that people use today."""
