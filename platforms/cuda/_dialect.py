@@ -159,3 +159,7 @@ for _name in dict.fromkeys([DEFAULT_ARCHITECTURE, *ARCHITECTURES]):
 def emit(procs: Iterable[Procedure], header_name: str, arch: str = DEFAULT_ARCHITECTURE) -> Library:
     """The `source` and `header` of the procs in CUDA, and by `p.node()` how to call each."""
     return targets.emit(procs, header_name, arch=arch)
+
+
+def files(procs: Sequence[Procedure], stem: str) -> dict[str, str]:
+    return targets.c_files(procs, stem, DEFAULT_ARCHITECTURE)

@@ -10,6 +10,7 @@ from ._compiler.ir.errors import MemGenError
 from ._compiler.ir.layout import Layout
 from ._compiler.ir.memory import DRAM, Memory, StaticMemory, byte_count, generate_offset
 from ._compiler.ir.nodes import ScalarType
+from ._compiler.ir.tiling import Tiling
 
 __all__ = [
     "AMX_TILE",
@@ -25,6 +26,7 @@ __all__ = [
     "MemGenError",
     "Memory",
     "StaticMemory",
+    "Tiling",
     "generate_offset",
 ]
 

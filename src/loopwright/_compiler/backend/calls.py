@@ -14,11 +14,11 @@ from ..ir.traverse import is_buffer, subexprs
 from . import code
 from .code import Code
 from .expressions import ExprPrinter, is_index
-from .indices import Index
+from .indices import Index, dense_pitches
 from .ranges import INT64, INT64_MAX, Range
 from .templates import Placeholder, pieces
 from .unit import hook_text
-from .views import BufferType, View, dense_pitches, touched_origins
+from .views import BufferType, View, touched_origins
 
 
 class CallPrinter:
@@ -31,6 +31,8 @@ class CallPrinter:
                 self._check_alignment(param)
             if self._views[param].storage.layout:
                 self._check_layout(param)
+            elif self._views[param].storage.tiles:
+                self._check_tiles(param)
         self._integers = {
             p: self._integer(p, arg) for p, arg in self._pairs if not p.shape and is_index(p.type)
         }
@@ -86,6 +88,8 @@ class CallPrinter:
         if field.form == "_data" and param.is_window:
             if self._views[param].storage.is_permuted:
                 self._check_one_run(param)
+            elif self._views[param].storage.tiles:
+                self._check_one_tile(param)
             return self._origin(param)
         return f"({self._argument(param, arg)})"
 
@@ -97,11 +101,12 @@ class CallPrinter:
                 view.origin, view.extents, view.storage.pitches, strict=True
             )
         )
+        is_small = reach < 2**31 and not view.storage.tiles
         origin = list(view.origin)
         for axis, text in zip(view.axes, subscripts, strict=True):
             extent, step = view.extents[axis], code.foreign(text)
             assert extent
-            step = step if reach < 2**31 else code.cast("int64_t", step)
+            step = step if is_small else code.cast("int64_t", step)
             within = Range(Range.between(0, 0).below, extent.range.above)
             origin[axis] += Index.literal(int(text)) if text.isdigit() else Index.of(step, within)
         view = view._replace(origin=tuple(origin))
@@ -138,13 +143,16 @@ class CallPrinter:
         if storage.is_permuted or self._starts_inside(param):
             return view.element(self._indices).text
         # C does not let a pointer leave its array, even if nothing is accessed there.
-        offset = self._indices.wrapping_offset(view.origin, storage.pitches)
+        offset = self._indices.wrapping_offset(*view.address(self._indices))
         return code.call("LW_AT", storage.type.ctype(), storage.data, offset).text
 
     def _hook_window(self, view: View) -> str:
         storage = view.storage
-        indices = [self._indices.narrow(index).text for index in view.origin]
-        strides = [view.whole(storage).stride(dim).times().text for dim in range(len(indices))]
+        coordinates, pitches = view.address(self._indices)
+        if not storage.tiles:
+            pitches = [view.whole(storage).stride(dim) for dim in range(len(coordinates))]
+        indices = [self._indices.narrow(index).text for index in coordinates]
+        strides = [pitch.times().text for pitch in pitches]
         details = (BufferType(view), storage.name, indices, strides, self._call.span)
         return hook_text(storage.mem.window, *details)
 
@@ -164,7 +172,7 @@ class CallPrinter:
         view, alignment = self._views[param], param.mem.alignment
         steps = (
             start.divisor * pitch.scale * param.type.bits // 8
-            for start, pitch in zip(view.origin, view.storage.pitches, strict=True)
+            for start, pitch in zip(*view.address(self._indices), strict=True)
         )
         if view.storage.mem.alignment % alignment or any(step % alignment for step in steps):
             raise MemGenError(
@@ -194,6 +202,38 @@ class CallPrinter:
                         f"which {storage.mem.name()} changes to {pitch.scale}",
                         at=self._call,
                     )
+
+    def _check_tiles(self, param: ir.Param) -> None:
+        """As `_check_layout`. Only an instruction, or a callee with the same tiles, gets here."""
+        view, callee = self._views[param], self._call.callee
+        storage = view.storage
+        if not param.is_window and param.mem.tiling != storage.mem.tiling:
+            raise MemGenError(
+                f"`{callee.name}` needs a dense tensor for `{param.name}`, "
+                f"but `{storage.name}` is in {storage.mem.name()}",
+                at=self._call,
+                hint="make the parameter a window, or copy the buffer with `stage_mem`",
+            )
+        for e in subexprs(callee.preds if param.is_window else ()):
+            if isinstance(e, ir.Stride) and e.name is param.name:
+                if (pitch := view.stride(e.dim)) != view.pitches[e.dim]:
+                    raise MemGenError(
+                        f"`{callee.name}` asserts something of `stride({param.name}, {e.dim})`, "
+                        f"which {storage.mem.name()} changes to {pitch.times()}",
+                        at=self._call,
+                        hint="copy the window with `stage_mem`",
+                    )
+
+    def _check_one_tile(self, param: ir.Param) -> None:
+        """A template that has only the origin needs strides, unless it knows these tiles."""
+        view = self._views[param]
+        tiling = view.storage.mem.tiling
+        if tiling and param.mem.tiling == tiling:
+            corner = zip(view.origin[::-1], tiling.tiles[0][::-1], strict=False)
+            if not any(start.divisor % extent for start, extent in corner):
+                return
+        for dim in range(len(view.axes)):
+            view.stride(dim)
 
     def _check_one_run(self, param: ir.Param) -> None:
         """A template that has only the origin takes the other elements to follow it."""

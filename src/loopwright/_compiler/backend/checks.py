@@ -96,6 +96,16 @@ def check_parameter_memories(proc: ir.Proc) -> None:
             )
 
 
+def check_tiled_parameters(proc: ir.Proc) -> None:
+    for param in proc.params:
+        if param.is_window and param.mem.tiling:
+            raise MemGenError(
+                f"`{param.name}` is in tiles, so it cannot be a window, which has strides",
+                at=param,
+                hint=f'make it a tensor, with `set_window(p, "{param.name}", False)`',
+            )
+
+
 def check_reads(proc: ir.Proc) -> None:
     """Writes are left to `Memory.write` and `Memory.reduce`, which refuse by raising."""
     memories = _memories(proc)
@@ -137,6 +147,7 @@ def check_static_memory(proc: ir.Proc) -> None:
 @cached_on_node
 def check_proc(proc: ir.Proc) -> None:
     check_parameter_memories(proc)
+    check_tiled_parameters(proc)
     check_argument_memories(proc)
     check_tensor_arguments(proc)
     check_reads(proc)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..analysis.context import Context
 from ..analysis.effects import written_params
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.errors import LoopwrightError, MemGenError
-from ..ir.gpu import Space
 from ..ir.memory import StaticMemory, overrides
 from ..ir.spelling import BINARY, REDUCERS
 from ..ir.traverse import is_buffer, subexprs
@@ -22,15 +21,13 @@ from .code import INDENT, Code
 from .dialect import parallel_nest
 from .expressions import ExprPrinter, is_index, reads_state
 from .facts import Facts
+from .gpu_program import Program
 from .indices import WIDE, Atom, Index, Pitch
 from .lifetimes import Allocator, last_uses
 from .listing import Listing
 from .ranges import INDEX, INT64, INT64_MAX, SIZE, WIDE_MAX, Range
 from .unit import CONTEXT, CParam, Unit, hook_text
-from .views import Access, Storage, View, asserted_strides, dense_pitches, layout_of
-
-if TYPE_CHECKING:
-    from .gpu_lowering import Program
+from .views import Access, Storage, View, asserted_strides
 
 # An argument that may be larger than this, whatever the sizes, comes from data.
 _BEYOND_ANY_SIZE = 2**40
@@ -132,8 +129,7 @@ class FunctionPrinter:
     def _param_storage(self, param: ir.Param, name: str) -> Storage:
         shape = tuple(map(self._exprs.index, param.shape))
         if not param.is_window:
-            pitches = dense_pitches(shape, self._indices)
-            return Storage(name, param.type, param.mem, shape, pitches, is_pointer=not shape)
+            return Storage.of(param, name, shape, self._indices)
         known = asserted_strides(self._proc)
         pitches = tuple(
             Pitch(known[param.name, dim])
@@ -332,15 +328,9 @@ class FunctionPrinter:
                 # Too large to allocate either way.
                 extent = self._indices.extremum(extent, Index.literal(INT64_MAX), is_min=True)
             shape.append(extent)
-        if layout := layout_of(s, [extent.value for extent in shape]):
-            pitches, extents = tuple(map(Pitch, layout.pitches)), [str(layout.size)]
-        else:
-            pitches = dense_pitches(shape, self._indices)
-            extents = [self._indices.narrow(extent).text for extent in shape]
-        is_pointer = not shape and s.mem.space is Space.Global
-        self._exprs.views[s.name] = View.whole(
-            Storage(name, s.type, s.mem, tuple(shape), pitches, False, is_pointer, layout)
-        )
+        storage = Storage.of(s, name, shape, self._indices)
+        self._exprs.views[s.name] = View.whole(storage)
+        extents = [self._indices.narrow(extent).text for extent in storage.allocated_shape]
         if failed := self._allocator.allocate(s, name, extents):
             self._fail_if(failed, frozenset({s.name}), self._alloc_status(s))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -29,11 +28,11 @@ from .calls import CallPrinter
 from .code import Code
 from .dialect import GpuDialect, Launch
 from .function import Function, FunctionPrinter
-from .gpu_lowering import Kernel, Program
+from .gpu_program import Kernel, Program
 from .indices import Atom, Index
 from .ranges import INT64_MAX, Range
 from .unit import CParam, Unit
-from .views import Storage, layout_of
+from .views import Storage, stored_size
 
 _FunctionFor = Callable[[ir.Proc, frozenset[Sym]], Function]
 _ANY_COORDINATE = Range.between(0, 2**32 - 1)
@@ -53,8 +52,7 @@ def _launch_of(kernel: Kernel) -> Launch:
     for s in walk(kernel.proc.body):
         if isinstance(s, ir.Alloc) and s.mem.space is Space.Shared:
             shape = [literal(extent) or 1 for extent in s.shape]
-            layout = layout_of(s, shape)
-            shared.append((s, (layout.size if layout else math.prod(shape)) * s.type.bits // 8))
+            shared.append((s, stored_size(s, shape) * s.type.bits // 8))
     return Launch(kernel.threads, shared)
 
 

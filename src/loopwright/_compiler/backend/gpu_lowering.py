@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ..analysis.gpu.proofs import Proved, prove
 from ..analysis.gpu.structure import Launch, group_size, is_bound, is_launch, trips
@@ -17,22 +16,7 @@ from ..ir.memory import DRAM
 from ..ir.operators import constant
 from ..ir.scope import extent
 from ..ir.traverse import Block, blocks, expr_syms, free_syms, rewrite_stmts, with_blocks
-
-
-class Kernel(NamedTuple):
-    """`proc` is one thread's work. In it, a loop of a GPU kind has one trip and names a value."""
-
-    proc: ir.Proc
-    block_indices: tuple[Sym, ...]  # x first; they and `thread_index` are the last parameters
-    thread_index: Sym
-    grid: tuple[ir.Expr, ...]
-    threads: int
-
-
-class Program(NamedTuple):
-    host: ir.Proc
-    kernels: Mapping[ir.Proc, Kernel]  # by the callee that stands for each in `host`
-    alignments: Mapping[Sym, int]  # in bytes, for the host's parameters
+from .gpu_program import Kernel, Program
 
 
 @cached_on_node

@@ -243,3 +243,17 @@ class IndexPrinter:
             for index, pitch in zip(indices, pitches, strict=True)
             if index.value != 0
         )
+
+
+def dense_pitches(shape: Sequence[Index], printer: IndexPrinter) -> tuple[Pitch, ...]:
+    pitches = [Pitch(1)] if shape else []
+    for extent in reversed(shape[1:]):
+        scale, factors = pitches[-1]
+        if extent.value is None:
+            common = extent.divisor
+            terms = {atom: factor // common for atom, factor in extent.terms.items()}
+            rest = printer.narrow(Index(terms, extent.const // common))
+            pitches.append(Pitch(scale * common, (rest, *factors)))
+        else:
+            pitches.append(Pitch(scale * extent.value, factors))
+    return tuple(reversed(pitches))

@@ -6,9 +6,9 @@ import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ..analysis.gpu.structure import flattened, is_gpu
+from ..analysis.inlining import with_tiles_in_sight
 from ..analysis.precision import resolve_precisions
 from ..ir.base import Sym
 from ..ir.errors import ArgumentValueError, BuildError
@@ -18,11 +18,8 @@ from .checks import check_config_names, check_exports, check_proc
 from .dialect import Dialect, GpuDialect, gpu_dialect
 from .files import Files, alignments, size_limit
 from .function import Function, FunctionPrinter
+from .gpu_program import Program
 from .unit import Unit
-
-# What only a GPU needs is imported when one does.
-if TYPE_CHECKING:
-    from .gpu_lowering import Program
 
 # Memories keep their allocators' state in their classes.
 _EMITTING = threading.RLock()
@@ -65,7 +62,7 @@ def emit_library(
     check_exports(procs)
     if gpu and exo_abi:
         raise ArgumentValueError("Exo's ABI has no place for a GPU's stream and its errors")
-    resolved = {proc: resolve_precisions(proc) for proc in procs}
+    resolved = {proc: with_tiles_in_sight(resolve_precisions(proc)) for proc in procs}
     programs = {given: _program(proc, gpu) for given, proc in resolved.items() if needs_gpu(proc)}
     resolved |= {given: program.host for given, program in programs.items()}
     lowered = {p for program in programs.values() for p in (program.host, *program.kernels)}

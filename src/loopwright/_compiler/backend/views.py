@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..ir import nodes as ir
 from ..ir.base import Sym, cached_on_node
 from ..ir.errors import MemGenError
+from ..ir.gpu import Space
 from ..ir.layout import Layout
 from ..ir.make import literal
 from ..ir.memory import Memory
+from ..ir.tiling import tiling_of
 from ..ir.traverse import operands, subexprs
 from .code import Code, binary, foreign, unary
-from .indices import Index, IndexPrinter, Pitch
+from .indices import Index, IndexPrinter, Pitch, dense_pitches
+from .tiles import Tiles
 
 
 class Storage(NamedTuple):
@@ -28,6 +32,28 @@ class Storage(NamedTuple):
     is_window: bool = False  # it is a struct of `data` and `strides`
     is_pointer: bool = False  # it is a scalar that was passed by reference
     layout: Layout | None = None
+    tiles: Tiles | None = None  # then `pitches` are those that the proofs took it to have
+
+    @staticmethod
+    def of(
+        buffer: ir.Alloc | ir.Param, name: str, shape: Sequence[Index], printer: IndexPrinter
+    ) -> Storage:
+        """For an allocation, or a parameter that is not a window."""
+        is_param = isinstance(buffer, ir.Param)
+        is_pointer = not shape and (is_param or buffer.mem.space is Space.Global)
+        pitches = dense_pitches(shape, printer)
+        storage = Storage(name, buffer.type, buffer.mem, tuple(shape), pitches, False, is_pointer)
+        if tiling := tiling_of(buffer):
+            return storage._replace(tiles=Tiles.of(tiling, shape, printer))
+        if isinstance(buffer, ir.Alloc) and (layout := layout_of(buffer, [n.value for n in shape])):
+            return storage._replace(pitches=tuple(map(Pitch, layout.pitches)), layout=layout)
+        return storage
+
+    @property
+    def allocated_shape(self) -> tuple[Index, ...]:
+        if self.layout:
+            return (Index.literal(self.layout.size),)
+        return self.tiles.shape if self.tiles else self.shape
 
     @property
     def data(self) -> str:
@@ -64,7 +90,24 @@ class View(NamedTuple):
                 "its elements",
                 hint="use a memory that is plain or padded",
             )
-        return self.pitches[dim]
+        axis, tiles = self.axes[dim], self.storage.tiles
+        extent = self.extents[axis]
+        if not (tiles and extent) or extent.value == 1:
+            return self.pitches[dim]
+        if pitch := tiles.pitch(axis, self.origin[axis], extent):
+            return pitch
+        run = tiles.run(axis)[0]
+        raise MemGenError(
+            f"this window of `{self.storage.name}` has no stride in dimension {dim}: it might "
+            f"not lie within one of the aligned runs of {run} that {self.storage.mem.name()} keeps",
+            hint=f"`divide_loop` by a factor of {run}, or copy the window with `stage_mem`",
+        )
+
+    def address(self, printer: IndexPrinter) -> tuple[Sequence[Index], Sequence[Pitch]]:
+        """The origin's offset, before any permutation, as coordinates and their strides."""
+        if tiles := self.storage.tiles:
+            return tiles.coordinates(self.origin, printer), tiles.pitches
+        return self.origin, self.storage.pitches
 
     def part(self, subscripts: Sequence[tuple[Index, Index | None]]) -> View:
         """Given where it starts, and its extent or None, in each leading dimension."""
@@ -84,7 +127,7 @@ class View(NamedTuple):
     def _offset(self, printer: IndexPrinter) -> Code:
         layout = self.storage.layout
         if not (layout and layout.permute):
-            return printer.offset(self.origin, self.storage.pitches)
+            return printer.offset(*self.address(printer))
         whole = Index.literal(0)
         for index, pitch in zip(self.origin, layout.pitches, strict=True):
             whole += index * pitch
@@ -121,6 +164,14 @@ def layout_of(alloc: ir.Alloc, shape: Sequence[int | None]) -> Layout | None:
             hint="return a `Layout` with a pitch for each dimension, and a size that holds them",
         )
     return layout
+
+
+def stored_size(alloc: ir.Alloc, shape: Sequence[int]) -> int:
+    """In elements, with the padding."""
+    if tiling := tiling_of(alloc):
+        return math.prod(tiling.packed_shape(shape))
+    layout = layout_of(alloc, shape)
+    return layout.size if layout else math.prod(shape)
 
 
 def _keeps_apart(layout: Layout, shape: Sequence[int]) -> bool:
@@ -160,20 +211,6 @@ class Access(NamedTuple):
     name: str
     type: ir.ScalarType
     srcinfo: object
-
-
-def dense_pitches(shape: Sequence[Index], printer: IndexPrinter) -> tuple[Pitch, ...]:
-    pitches = [Pitch(1)] if shape else []
-    for extent in reversed(shape[1:]):
-        scale, factors = pitches[-1]
-        if extent.value is None:
-            common = extent.divisor
-            terms = {atom: factor // common for atom, factor in extent.terms.items()}
-            rest = printer.narrow(Index(terms, extent.const // common))
-            pitches.append(Pitch(scale * common, (rest, *factors)))
-        else:
-            pitches.append(Pitch(scale * extent.value, factors))
-    return tuple(reversed(pitches))
 
 
 def _conjuncts(preds: Sequence[ir.Expr]) -> Iterator[ir.Expr]:

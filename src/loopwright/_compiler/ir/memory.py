@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, cast
 
 from .errors import MemGenError
 from .gpu import Space
 from .layout import Layout
+from .tiling import Tiling
 
 
 def generate_offset(indices: Sequence[str], strides: Sequence[str]) -> str:
@@ -62,10 +64,17 @@ class Memory:
     alignment: ClassVar[int] = 1
     # Who can touch it: the host, or some of a GPU's threads.
     space: ClassVar[Space] = Space.Host
+    # The layout of all its buffers, parameters included, whatever their shapes.
+    tiling: ClassVar[Tiling | None] = None
 
     @classmethod
     def name(cls) -> str:
         return cls.__name__
+
+    @classmethod
+    def tiled(cls, *tiles: Sequence[int]) -> type[Self]:
+        """This memory, with its buffers in tiles: `DRAM.tiled((8, 128), (2, 1))`."""
+        return cast("type[Self]", _tiled(vars(cls).get("_untiled", cls), Tiling(tiles)))
 
     @classmethod
     def layout(cls, shape: Sequence[int], bits: int) -> Layout | None:
@@ -126,6 +135,14 @@ class Memory:
     @classmethod
     def reduce(cls, s: Any, lhs: str, rhs: str) -> str:
         raise MemGenError(f"only instructions can add to `{s.name}`, which is in {cls.name()}")
+
+
+@functools.cache
+def _tiled(mem: type[Memory], tiling: Tiling) -> type[Memory]:
+    # Its name is the expression that makes it, so a printed proc parses.
+    name = f"{mem.name()}.tiled({', '.join(map(str, tiling.tiles))})"
+    fields = {"tiling": tiling, "_untiled": mem, "name": classmethod(lambda cls: name)}
+    return type(name, (mem,), {**fields, "__module__": mem.__module__})
 
 
 class DRAM(Memory):

@@ -60,7 +60,7 @@ class Signature:
         self._preds = [(pred, compile_expr(pred)) for pred in proc.preds]
 
     def bind(self, args: Sequence[object], configs: ConfigState | None = None) -> BoundCall:
-        given = self._match(args)
+        given = self.match(args)
         values = {p.name: self._control(p, v) for p, v in given.items() if not is_buffer(p)}
         arrays = {p.name: self._array(p, given[p]) for p in self.buffers}
         env: Env = {**values, **arrays, CONFIGS: ConfigState() if configs is None else configs}
@@ -83,7 +83,7 @@ class Signature:
     def _subject(self, p: ir.Param) -> str:
         return f"argument `{p.name}` of `{self.proc.name}`"
 
-    def _match(self, args: Sequence[object]) -> dict[ir.Param, object]:
+    def match(self, args: Sequence[object]) -> dict[ir.Param, object]:
         for params in (self.proc.params, self.others):
             if len(args) == len(params):
                 return dict(zip(params, args, strict=True))
@@ -135,7 +135,9 @@ class Signature:
         elif data.ndim != len(p.shape):
             expected = f"{len(p.shape)}-dimensional" if p.shape else "one element"
             raise ArgumentValueError(
-                f"{self._subject(p)} must be {expected}, but has shape {data.shape}", at=p
+                f"{self._subject(p)} must be {expected}, but has shape {data.shape}",
+                at=p,
+                hint=_packing_hint(p),
             )
         if is_written and not data.flags.writeable:
             raise ArgumentValueError(f"{self._subject(p)} is written, but is read-only", at=p)
@@ -230,6 +232,7 @@ class Signature:
                 f"{self._subject(p)} must have shape {expected}, "
                 f"not {env[p.name].shape}{_values_in(p.shape, env, origin)}",
                 at=p,
+                hint=_packing_hint(p),
             )
 
     def _check_overlap(self, arrays: Mapping[Sym, Array]) -> None:
@@ -287,6 +290,15 @@ def _values_in(exprs: Sequence[ir.Expr], env: Env, origin: str = "") -> str:
     leaves = (e for e in subexprs(exprs) if isinstance(e, ir.Var | ir.Stride | ir.ReadConfig))
     values = ", ".join(dict.fromkeys(f"{describe(e)} = {compile_expr(e)(env)}" for e in leaves))
     return f" (with {values}{origin})" if values else ""
+
+
+def _packing_hint(p: ir.Param) -> str | None:
+    if not p.mem.tiling:
+        return None
+    return (
+        f"it is in tiles: C takes `{p.mem.name()}.tiling.pack(array)`, "
+        "and a device that copies its arguments may take the plain array"
+    )
 
 
 def _counted(params: Sequence[ir.Param]) -> str:

@@ -2,50 +2,74 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..ir.errors import ArgumentTypeError, ArgumentValueError
+from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
 from ..ir.history import ProcHandle
+from .export import compile_procs_to_strings, source_suffix
 from .interpreter import root_of
 from .kernel import Kernel
+from .lowering import lowered
 
 _AUTO = "auto"
+_ENTRY_POINTS = "loopwright.targets"
+
+_Files = Callable[[Sequence[Any], str], Mapping[str, str]]
 
 
 class Target(NamedTuple):
     builder: Callable[[Any], Kernel]
     can_run: Callable[[Any], bool] | None
     priority: int
+    files: _Files | None
 
 
-def _build_c(p: ProcHandle) -> Kernel:
+def host_kernel(
+    p: ProcHandle, *, files: Mapping[str, str] = {}, epilogue: str = ""
+) -> tuple[Kernel, Path]:
+    """What the target "c" builds, and the path of its library.
+
+    `files` lie beside the kernel's source, as a model's headers may. `epilogue` follows it.
+    """
     from .c_target import build_for_host
 
-    return build_for_host(p._root)
+    root_of(p, "host_kernel")
+    return build_for_host(lowered(p)._root, files, epilogue)
 
 
-def _shipped(module: str, name: str) -> Callable[[Any], Any]:
-    """A function of a platform that comes with loopwright, which is imported on first use."""
-    return lambda p: getattr(importlib.import_module(f"loopwright.platforms.{module}"), name)(p)
-
-
-def _is_gpu(p: ProcHandle) -> bool:
+def _is_for_host(p: ProcHandle) -> bool:
     from ..analysis.gpu.structure import is_gpu
 
-    return is_gpu(p._root)
+    return not is_gpu(p._root)
 
 
-def _can_run_cuda(p: ProcHandle) -> bool:
-    return _is_gpu(p) and _shipped("cuda.run", "can_run")(p)
+def c_files(procs: Sequence[ProcHandle], stem: str, arch: str | None = None) -> dict[str, str]:
+    """A source file and its header, by name: the `files` of a target whose language is a C."""
+    source, header = compile_procs_to_strings(procs, f"{stem}.h", arch=arch)
+    return {stem + source_suffix(procs, arch): source, f"{stem}.h": header}
 
 
-_targets = {
-    "c": Target(_build_c, lambda p: not _is_gpu(p), 0),
-    "cuda": Target(_shipped("cuda.run", "build"), _can_run_cuda, 1),
-    "cuda-emulator": Target(_shipped("cuda.emulator", "build"), None, 0),
-}
+_targets = {"c": Target(lambda p: host_kernel(p)[0], _is_for_host, 0, c_files)}
+
+
+def _load_shipped() -> None:
+    importlib.import_module("loopwright.platforms._targets")
+
+
+@functools.cache
+def _load_installed() -> None:
+    """Another package names, as an entry point, a module that registers its targets."""
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=_ENTRY_POINTS):
+        try:
+            entry.load()
+        except ImportError as error:
+            raise BuildError(f"the target plugin `{entry.name}` did not load: {error}") from error
 
 
 def register_target(
@@ -54,24 +78,50 @@ def register_target(
     *,
     can_run: Callable[[Any], bool] | None = None,
     priority: int = 1,
+    files: _Files | None = None,
 ) -> None:
     """Make `build(p, target=name)` return `builder(p)`.
 
     With `can_run`, the target also serves "auto", which takes the target of highest priority
-    for which `can_run(p)` is true. The priority of "c" is 0.
+    for which `can_run(p)` is true. The priority of "c" is 0. `files(procs, stem)` gives the text
+    of each file, by name, that `emit_files` returns and `loopwright compile` writes.
     """
     if not isinstance(name, str) or not isinstance(priority, int):
         raise ArgumentTypeError("a target's name is a string, and its priority an integer")
-    if not callable(builder) or not (can_run is None or callable(can_run)):
-        raise ArgumentTypeError(f"`builder` and `can_run` of target `{name}` must be functions")
-    target = Target(builder, can_run, priority)
+    if not callable(builder) or not all(f is None or callable(f) for f in (can_run, files)):
+        raise ArgumentTypeError(
+            f"`builder`, `can_run` and `files` of target `{name}` must be functions"
+        )
+    _load_shipped()
+    target = Target(builder, can_run, priority, files)
     if name == _AUTO or _targets.setdefault(name, target) is not target:
         raise ArgumentValueError(f"there is already a target named `{name}`")
 
 
 def target_names() -> list[str]:
     """Every name that `build` accepts as its target."""
+    _load_shipped()
+    _load_installed()
     return [_AUTO, *_targets]
+
+
+def _named(name: str) -> Target:
+    if name != "c":
+        _load_shipped()
+    if not isinstance(name, str) or (name not in _targets and name not in target_names()):
+        raise ArgumentValueError(
+            f"there is no target {name!r}", hint=f"the targets are {', '.join(target_names())}"
+        )
+    return _targets[name]
+
+
+def _best_for(p: ProcHandle) -> Target:
+    from ..backend.dialect import gpu_dialect
+
+    ranked = sorted(map(_named, target_names()[1:]), key=lambda t: -t.priority)
+    best = next((t for t in ranked if t.can_run and t.can_run(p)), None)
+    # Only a GPU proc can find none, and then its own platform says what is missing.
+    return best or _named(gpu_dialect(None).targets[0])
 
 
 def build(p: ProcHandle, target: str = "c") -> Kernel:
@@ -81,12 +131,17 @@ def build(p: ProcHandle, target: str = "c") -> Kernel:
     and the proc's assertions, before it touches memory.
     """
     root_of(p, "build")
-    if not isinstance(target, str) or target not in target_names():
-        raise ArgumentValueError(
-            f"there is no target {target!r}", hint=f"the targets are {', '.join(target_names())}"
-        )
-    if target != _AUTO:
-        return _targets[target].builder(p)
-    ranked = sorted(_targets.values(), key=lambda t: -t.priority)
-    # Only a GPU proc can find none, and then CUDA says what is missing.
-    return next((t for t in ranked if t.can_run and t.can_run(p)), _targets["cuda"]).builder(p)
+    return (_best_for(p) if target == _AUTO else _named(target)).builder(p)
+
+
+def emit_files(procs: Iterable[ProcHandle], target: str, stem: str) -> dict[str, str]:
+    """The text of each file, by name, that a target makes of the procs. It needs no device."""
+    if not isinstance(procs, Iterable) or not isinstance(stem, str):
+        raise ArgumentTypeError("`emit_files` takes a list of procs, a target and a stem")
+    procs = list(procs)
+    for p in procs:
+        root_of(p, "emit_files")
+    if target == _AUTO or not (files := _named(target).files):
+        having = ", ".join(name for name in target_names()[1:] if _targets[name].files)
+        raise ArgumentValueError(f"target `{target}` has no files", hint=f"these have: {having}")
+    return dict(files(procs, stem))

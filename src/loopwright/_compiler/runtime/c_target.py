@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..analysis.precision import resolve_precisions
@@ -16,22 +16,27 @@ from .caller import make_caller
 from .entry import admit_function, enter_function, entry_source
 from .host import missing_features
 from .kernel import Kernel
+from .packing import packed_signature
 from .toolchain import CompileFailure, find_compiler, kernel_flags, native_features
 
 SOURCE, HEADER = "kernel.c", "kernel.h"
 
 
-def build_for_host(proc: ir.Proc) -> Kernel:
+def build_for_host(proc: ir.Proc, files: Mapping[str, str], epilogue: str) -> tuple[Kernel, Path]:
     _check_callable(proc)
     library = emit_library([proc], HEADER)
     entry = library.entries[proc]
-    signature = Signature(resolve_precisions(proc), entry.size_limit)
-    path = compile_library(proc, library, enter_function(proc, entry) + admit_function(signature))
+    signature = Signature(packed_signature(resolve_precisions(proc)), entry.size_limit)
+    entry_lines = enter_function(signature.proc, entry) + admit_function(signature)
+    path = compile_library(proc, library, [*entry_lines, epilogue], files)
     call = make_caller(signature, path, _is_reentrant(proc))
-    return Kernel(call, name=proc.name, source=library.source, source_path=path.with_name(SOURCE))
+    source_path = path.with_name(SOURCE)
+    return Kernel(call, name=proc.name, source=library.source, source_path=source_path), path
 
 
-def compile_library(proc: ir.Proc, library: Library, entry_lines: Iterable[str]) -> Path:
+def compile_library(
+    proc: ir.Proc, library: Library, entry_lines: Iterable[str], beside: Mapping[str, str] = {}
+) -> Path:
     """Compile `library` with its entry points, or find it in the cache. Errors blame `proc`."""
     if missing := missing_features(native_features(library.features)):
         raise BuildError(
@@ -43,6 +48,7 @@ def compile_library(proc: ir.Proc, library: Library, entry_lines: Iterable[str])
         "entry.c": entry_source(library, SOURCE, entry_lines),
         SOURCE: library.source,
         HEADER: library.header,
+        **beside,
     }
     compiler, flags = find_compiler(), kernel_flags(library.features, library.uses_openmp)
     try:

@@ -30,15 +30,18 @@ class Argument(NamedTuple):
 
 
 def argument_checker(
-    p: ProcHandle, *, size_limit: int = 2**63 - 1
+    p: ProcHandle, *, size_limit: int = 2**63 - 1, packed: bool = True
 ) -> Callable[[Sequence[object]], list[Argument]]:
     """A function that checks a call as `build` does, and gives an `Argument` for each parameter.
 
-    It never reads an array's elements, so an array may stand for memory on a device.
+    It never reads an array's elements, so an array may stand for memory on a device. A tiled
+    argument is its packed array, unless `packed` is false.
     """
     from .arguments import Signature
+    from .packing import packed_signature
 
-    signature = Signature(resolve_precisions(root_of(p, "argument_checker")), size_limit)
+    proc = resolve_precisions(root_of(p, "argument_checker"))
+    signature = Signature(packed_signature(proc) if packed else proc, size_limit)
 
     def check(args: Sequence[object]) -> list[Argument]:
         values, arrays = signature.bind(args)

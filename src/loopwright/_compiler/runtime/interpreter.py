@@ -26,9 +26,13 @@ def interpret(p: ProcHandle, *args: object) -> None:
 
     It takes the same arguments as the result of `build`. It raises `InterpreterError` on an
     access out of bounds, a callee's broken assertion, or an uninitialised value that reaches an
-    output, an index or a branch; the arrays are then as they were.
+    output, an index or a branch; the arrays are then as they were. A tiled argument may be
+    packed or plain.
     """
-    interpret_with_configs(root_of(p, "interpret"), args, {})
+    from .packing import call_unpacked
+
+    proc = resolve_precisions(root_of(p, "interpret"))
+    call_unpacked(proc, args, lambda *logical: interpret_with_configs(proc, logical, {}))
 
 
 def interpret_with_configs(

@@ -7,6 +7,8 @@ from collections.abc import Set
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
+from ..analysis.context import Context
+from ..analysis.terms import eq
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.nodes import BinaryOp, ScalarType, UnaryOp
@@ -51,7 +53,7 @@ def _solve_one(proc: ir.Proc, unknown: list[Sym]) -> Solution | None:
         {**total, Extent(p.name, axis): Fraction(-1)}
         for p in proc.params
         for axis, extent in enumerate(p.shape)
-        if (total := _linear(extent, set(unknown))) is not None
+        if (total := _extent(proc, extent, set(unknown))) is not None
     ]
     # A size that one extent gives alone comes from the first such, as a reader would expect.
     if solution := _isolated(equations):
@@ -62,6 +64,19 @@ def _solve_one(proc: ir.Proc, unknown: list[Sym]) -> Solution | None:
             equations = [_without(size, row, pivot) for row in equations if row is not pivot]
             pivots = [*(_without(size, row, pivot) for row in pivots), pivot]
     return _isolated(pivots)
+
+
+def is_multiple(proc: ir.Proc, extent: ir.Expr, n: int) -> bool:
+    context = Context.of(proc)
+    return context.surely(eq(context.index(extent) % n, 0))
+
+
+def _extent(proc: ir.Proc, e: ir.Expr, unknown: Set[Sym]) -> _Sum | None:
+    """A quotient says as much as its dividend, if the assertions leave no remainder."""
+    match e:
+        case ir.Binary(BinaryOp.Div, dividend, ir.Const(int(n))) if is_multiple(proc, dividend, n):
+            return _scaled(Fraction(1, n), _linear(dividend, unknown))
+    return _linear(e, unknown)
 
 
 def _isolated(equations: list[_Sum]) -> Solution | None:
@@ -105,5 +120,5 @@ def _linear(e: ir.Expr, unknown: Set[Sym]) -> _Sum | None:
     return None
 
 
-def _scaled(factor: int, total: _Sum | None) -> _Sum | None:
+def _scaled(factor: Fraction | int, total: _Sum | None) -> _Sum | None:
     return None if total is None else _plus({}, factor, total)

@@ -11,6 +11,7 @@ from ...ir.errors import DeviceError
 from ...ir.gpu import traits_of
 from ...ir.layout import Layout
 from ...ir.printer import describe
+from ...ir.tiling import Tiling
 from .. import terms
 from ..context import Context, View
 from ..terms import ZERO, Lin
@@ -56,6 +57,14 @@ def _misalignment(ctx: Context, view: View, pitches: list[list[Lin]], unit: int)
     )
 
 
+def _misalignment_in_tiles(ctx: Context, view: View, tiling: Tiling, unit: int) -> str | None:
+    last = [digit for digit in tiling.digits(len(view.origin)) if digit.radix != 1][-1]
+    is_row = last.axis == len(view.origin) - 1 and last.step == 1 and last.axis in view.axes[-1:]
+    if is_row and (last.radix or 1) % unit == 0 and ctx.proves(terms.eq(view.origin[-1] % unit, 0)):
+        return None
+    return f"it may not start at a multiple of {unit} elements of a row of a tile"
+
+
 def check_call(
     placement: Placement, ctx: Context, call: ir.Call, owners: Mapping[Sym, Collection[int]]
 ) -> Iterator[tuple[Sym, int]]:
@@ -73,6 +82,8 @@ def check_call(
         )
         if layout and layout.permute and layout.run % unit:
             reason = f"{decl.mem.name()} keeps only {layout.run} elements together"
+        if decl.mem.tiling:
+            reason = _misalignment_in_tiles(ctx, view, decl.mem.tiling, unit)
         if reason:
             raise DeviceError(
                 f"`{call.callee.name}` needs `{describe(arg)}` aligned to {size} bytes, "

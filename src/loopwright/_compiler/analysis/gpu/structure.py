@@ -13,9 +13,10 @@ from ...ir.errors import DeviceError
 from ...ir.gpu import GPU_LOOPS, WARP_SIZE, Space
 from ...ir.nodes import LoopKind
 from ...ir.operators import constant
-from ...ir.traverse import Block, blocks, expr_syms, inlined, is_buffer, walk, with_blocks
+from ...ir.traverse import Block, blocks, expr_syms, walk, with_blocks
 from ..context import Context
-from ..effects import expr_reads, touched
+from ..effects import expr_reads
+from ..inlining import body_of
 
 GRID_AXES = 3
 
@@ -52,20 +53,12 @@ def _inlined(stmts: Sequence[ir.Stmt], in_kernel: bool) -> Block:
     result: list[ir.Stmt] = []
     for s in stmts:
         if isinstance(s, ir.Call) and not s.callee.instr and (in_kernel or is_gpu(s.callee)):
-            result += _inlined(_body_of(s), in_kernel)
+            result += _inlined(body_of(s), in_kernel)
         else:
             result.append(
                 with_blocks(s, [_inlined(b, in_kernel or is_launch(s)) for b in blocks(s)])
             )
     return tuple(result)
-
-
-def _body_of(call: ir.Call) -> Block:
-    pairs = zip(call.callee.params, call.args, strict=True)
-    if touched(call).written and expr_reads(arg for param, arg in pairs if not is_buffer(param)):
-        hint = "`inline` it, which proves that the data does not change"
-        raise DeviceError("a control argument of this call is read from data", at=call, hint=hint)
-    return inlined(call)
 
 
 def trips(loop: ir.For) -> int:

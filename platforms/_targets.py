@@ -1,0 +1,29 @@
+"""The targets that come with loopwright. Each one's code is imported when it is first used."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from loopwright.targets import register_target
+
+
+def _lazy(module: str, name: str) -> Callable[..., Any]:
+    return lambda *args: getattr(importlib.import_module(f"{__package__}.{module}"), name)(*args)
+
+
+def _if_loaded(platform: str, module: str) -> Callable[[Any], bool]:
+    """A proc cannot use a platform that was never imported, so "auto" need not import it."""
+    can_run = _lazy(module, "can_run")
+    return lambda p: f"{__package__}.{platform}" in sys.modules and can_run(p)
+
+
+_cuda_files = _lazy("cuda._dialect", "files")
+register_target(
+    "cuda",
+    _lazy("cuda.run", "build"),
+    can_run=_if_loaded("cuda", "cuda.run"),
+    priority=2,
+    files=_cuda_files,
+)
+register_target("cuda-emulator", _lazy("cuda.emulator", "build"), files=_cuda_files)
