@@ -12,7 +12,7 @@ from .ir import nodes as ir
 from .ir.callers import user_call_site
 from .ir.config import Config
 from .ir.errors import ArgumentTypeError, ArgumentValueError, CursorKindError
-from .ir.history import ProcHandle, ancestry, assume_equivalent, derives_from, relation
+from .ir.history import ProcHandle, assume_equivalent, derives_from, relation, unsafe_steps
 from .ir.printer import fingerprint, print_proc
 from .ir.traverse import call_order
 from .rewrite import signature
@@ -167,8 +167,7 @@ class Procedure(ProcHandle):
 
     def unsafe_steps(self) -> list[str]:
         """The unchecked steps that this proc or its callees rest on, each with its place."""
-        procs = (p for proc in call_order([self._root]) for p in list(ancestry(proc))[::-1])
-        return list(dict.fromkeys(name for p in procs if p.step for name in p.step.unsafe))
+        return unsafe_steps(self._root)
 
     def approximations(self) -> dict[str, float]:
         """The instructions in use that only approximate their bodies, with their errors in ulps."""

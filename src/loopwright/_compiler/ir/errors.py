@@ -222,3 +222,7 @@ class BuildError(LoopwrightError):
 
 class KernelError(LoopwrightError):
     """A compiled kernel reported a failure, such as an allocation."""
+
+
+class NotEquivalentError(LoopwrightError, AssertionError):
+    """`assert_equivalent` found inputs on which two procs differ."""

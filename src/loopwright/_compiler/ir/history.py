@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from .base import Sym, memo_of
 from .nodes import Proc
+from .traverse import call_order
 
 
 class Trust(enum.IntEnum):
@@ -70,6 +71,11 @@ def descent(ancestor: Proc, proc: Proc) -> list[Proc] | None:
 def derives_from(proc: Proc, ancestor: Proc) -> bool:
     chain = descent(ancestor, proc)
     return chain is not None and all(p.step and p.step.trust is Trust.CHECKED for p in chain)
+
+
+def unsafe_steps(proc: Proc) -> list[str]:
+    procs = (p for callee in call_order([proc]) for p in list(ancestry(callee))[::-1])
+    return list(dict.fromkeys(name for p in procs if p.step for name in p.step.unsafe))
 
 
 _ASSUMED = "assumed equivalent"

@@ -16,10 +16,10 @@ from ...ir.base import Sym
 from ...ir.errors import ArgumentValueError
 from ...ir.nodes import ScalarType
 from ...ir.traverse import call_order, expr_syms, is_buffer, operands, subexprs, walk
-from ..arguments import stride_pins
 from ..arithmetic import dtype_of
 from ..evaluation import CONFIGS, ConfigState, Env, compile_expr
-from ..storage import View, dense_strides
+from ..sampling.views import span_of, view_of
+from ..storage import View
 from .harness import is_staged
 
 MAX_CASES = 96
@@ -91,18 +91,9 @@ def _laid_out(proc: ir.Proc, controls: dict[Sym, int], is_spread: bool) -> Case 
     """Dense operands or, where the assertions allow, windows with gaps between their elements."""
     env: Env = {**controls, CONFIGS: ConfigState()}
     views: dict[Sym, View] = {}
-    movable = {p.name for p in proc.params if p.is_window and not is_staged(p)}
     for p in filter(is_buffer, proc.params):
-        shape = tuple(compile_expr(e)(env) for e in p.shape)
-        strides = dense_strides(shape)
-        if is_spread and p.name in movable:
-            strides = tuple(3 * s for s in dense_strides(tuple(n + 1 for n in shape)))
-        env[p.name] = views[p.name] = View([], shape, strides)
-    for stride, value in stride_pins(proc):
-        if stride.name in movable:
-            pinned = list(views[stride.name].strides)
-            pinned[stride.dim] = compile_expr(value)(env)
-            views[stride.name].strides = tuple(pinned)
+        view = view_of(proc, p, env, is_spread)
+        env[p.name] = views[p.name] = View([], view.shape) if is_staged(p) else view
     if not all(compile_expr(pred)(env) for pred in proc.preds):
         return None
     if not all(map(_is_practical, views.values())):
@@ -113,12 +104,8 @@ def _laid_out(proc: ir.Proc, controls: dict[Sym, int], is_spread: bool) -> Case 
 
 def _is_practical(view: View) -> bool:
     """Is it small, with no two elements in one place?"""
-    span = 0
-    for stride, extent in sorted(zip(view.strides, view.shape, strict=True)):
-        if extent < 1 or (extent > 1 and stride <= span):
-            return False
-        span += stride * (extent - 1)
-    return math.prod(view.shape) <= MAX_ELEMENTS and span <= 16 * MAX_ELEMENTS
+    span = span_of(view)
+    return span is not None and span <= 16 * MAX_ELEMENTS and math.prod(view.shape) <= MAX_ELEMENTS
 
 
 DATA_KINDS = ("short", "full", "edges")

@@ -1,0 +1,1 @@
+"""Sizes that satisfy a proc's assertions, arrays to fit them, and comparing two procs on those."""
