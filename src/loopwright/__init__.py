@@ -1,78 +1,24 @@
 """Write a kernel as a plain loop nest, make it fast with proved rewrites, and get C."""
 
-from ._compiler.define import config, instr, parse_proc, proc
-from ._compiler.ir.config import Config
-from ._compiler.ir.extern import Extern
-from ._compiler.ir.memory import DRAM, Memory
-from ._compiler.ir.nodes import ScalarType as ExoType
-from ._compiler.procedure import Procedure
-from ._compiler.runtime.build import build
-from ._compiler.runtime.export import compile_procs, compile_procs_to_strings
-from ._compiler.runtime.interpreter import interpret
-from .errors import (
-    AliasError,
-    ArgumentTypeError,
-    ArgumentValueError,
-    BoundsError,
-    BuildError,
-    ConfigError,
-    CursorIndexError,
-    CursorKindError,
-    CursorNavigationError,
-    DeviceError,
-    InterpreterError,
-    InvalidCursorError,
-    KernelError,
-    LimitError,
-    LoopwrightError,
-    MemGenError,
-    MemoryError,
-    ParseError,
-    ParseFragmentError,
-    RaceError,
-    SchedulingError,
-    TypeCheckError,
-    UnificationError,
-)
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "AliasError",
-    "ArgumentTypeError",
-    "ArgumentValueError",
-    "BoundsError",
-    "BuildError",
-    "Config",
-    "ConfigError",
-    "CursorIndexError",
-    "CursorKindError",
-    "CursorNavigationError",
-    "DeviceError",
-    "DRAM",
-    "ExoType",
-    "Extern",
-    "InterpreterError",
-    "InvalidCursorError",
-    "KernelError",
-    "LimitError",
-    "LoopwrightError",
-    "MemGenError",
-    "Memory",
-    "MemoryError",
-    "ParseError",
-    "ParseFragmentError",
-    "Procedure",
-    "RaceError",
-    "SchedulingError",
-    "TypeCheckError",
-    "UnificationError",
-    "build",
-    "compile_procs",
-    "compile_procs_to_strings",
-    "config",
-    "instr",
-    "interpret",
-    "parse_proc",
-    "proc",
-]
+if _TYPE_CHECKING:
+    from ._api import *  # noqa: F403
+    from ._api import __all__ as __all__
+else:
+    # The command line and the pytest plugin live in this package, and must start at once.
+    def __getattr__(name):
+        import importlib
+
+        if name == "__all__" or not name.startswith("_"):
+            api = importlib.import_module("._api", __name__)
+            globals().update({key: getattr(api, key) for key in ["__all__", *api.__all__]})
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__():
+        __getattr__("__all__")
+        return list(globals())

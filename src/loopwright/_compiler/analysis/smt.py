@@ -108,7 +108,9 @@ class _Translation:
 
 
 def _check(environment: Any, logic: Any, query: Any, symbols: Sequence[Any]) -> list[int] | None:
-    with Z3Solver(environment, logic, solver_options={"rlimit": EFFORT}) as solver:
+    # z3 would catch Ctrl-C itself and answer "unknown", which a schedule may take for a refusal.
+    options = {"rlimit": EFFORT, "ctrl_c": False}
+    with Z3Solver(environment, logic, solver_options=options) as solver:
         solver.add_assertion(query)
         return [int(solver.get_py_value(s)) for s in symbols] if solver.solve() else None
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..backend.dialect import Dialect, GpuDialect, gpu_dialect
-from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
+from ..ir.errors import ArgumentTypeError, ArgumentValueError
 from ..ir.history import ProcHandle
 from ..ir.nodes import Proc
+from .files import write_together
 from .lowering import lowered
 
 if TYPE_CHECKING:
@@ -91,7 +91,10 @@ def compile_procs(
     exo_abi: bool = False,
     arch: str | None = None,
 ) -> None:
-    """Write the procs to `c_file` and `h_file` in `basedir`. A failure leaves no partial file."""
+    """Write the procs to `c_file` and `h_file` in `basedir`.
+
+    A failure leaves no partial file, and a file whose text is the same keeps its time stamp.
+    """
     directory = Path(_path_text(basedir, "the directory"))
     c_path = directory / _path_text(c_file, "the C file's name")
     h_path = directory / _path_text(h_file, "the header's name")
@@ -99,7 +102,7 @@ def compile_procs(
         raise ArgumentValueError(f"the C file and the header are both named {c_path}")
     include = Path(os.path.relpath(h_path, c_path.parent)).as_posix()
     source, header = compile_procs_to_strings(proc_list, include, exo_abi=exo_abi, arch=arch)
-    _write_together({h_path: header, c_path: source})
+    write_together({h_path: header, c_path: source})
 
 
 def _path_text(path: object, what: str) -> str:
@@ -109,24 +112,3 @@ def _path_text(path: object, what: str) -> str:
     if "\0" in text:
         raise ArgumentValueError(f"{what} has a null character")
     return text
-
-
-def _write_together(texts: Mapping[Path, str]) -> None:
-    """Write each file under another name, and rename them once all are whole."""
-    drafts = {path: path.parent / f".loopwright-{os.urandom(8).hex()}.tmp" for path in texts}
-    try:
-        for path, draft in drafts.items():
-            if path.is_dir():
-                raise BuildError(f"cannot write {path}: it is a directory")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(texts[path].encode(errors="backslashreplace"))
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        is_blocked = isinstance(error, FileExistsError)
-        reason = f"{path.parent} is not a directory" if is_blocked else error.strerror
-        raise BuildError(f"cannot write {path}: {reason}") from None
-    finally:
-        for draft in drafts.values():
-            with contextlib.suppress(OSError):
-                draft.unlink()
