@@ -15,7 +15,7 @@ from loopwright.memories import DRAM_STACK
 from loopwright.targets import missing_features
 
 from .machine import Machine
-from .x86._machines import AVX2_MACHINE, AVX512_MACHINE
+from .x86._table import AVX2_MACHINE, AVX512_MACHINE
 
 # With no instructions a schedule leaves short loops over stack arrays, for the C compiler.
 _PORTABLE = Machine(name="portable", vector_memory=DRAM_STACK, vector_bytes=16, registers=16)

@@ -9,43 +9,13 @@ from types import MappingProxyType
 from loopwright import Memory, Procedure
 from loopwright.errors import ArgumentValueError
 
+from ._vector.roles import FORMS
+
 __all__ = ["ROLES", "Machine"]
 
-# What an instruction in each role takes and does. `dst`, `src`, `x` and `y` are one vector
-# each; `mem` is a unit-stride DRAM window of as many lanes, `one` a DRAM window of one element,
-# and `scalar` a DRAM scalar. `n` is an index of any value.
+# What an instruction in each role takes and does; docs/machines.md explains the operands.
 ROLES: Mapping[str, str] = MappingProxyType(
-    {
-        "load": "(dst, mem): dst[i] = mem[i]",
-        "store": "(mem, src): mem[i] = src[i]",
-        "zero": "(dst): dst[i] = 0.0",
-        "broadcast": "(dst, one): dst[i] = one[0]",
-        "broadcast_scalar": "(dst, scalar): dst[i] = scalar",
-        "copy": "(dst, src): dst[i] = src[i]",
-        "add": "(dst, x, y): dst[i] = x[i] + y[i]",
-        "sub": "(dst, x, y): dst[i] = x[i] - y[i]",
-        "mul": "(dst, x, y): dst[i] = x[i] * y[i]",
-        "div": "(dst, x, y): dst[i] = x[i] / y[i]",
-        "min": "(dst, x, y): dst[i] = min(x[i], y[i])",
-        "max": "(dst, x, y): dst[i] = max(x[i], y[i])",
-        "neg": "(dst, src): dst[i] = -src[i]",
-        "abs": "(dst, src): dst[i] = abs(src[i])",
-        "sqrt": "(dst, src): dst[i] = sqrt(src[i])",
-        "accumulate": "(dst, src): dst[i] += src[i]",
-        "fma": "(dst, x, y): dst[i] += x[i] * y[i]",
-        "fma_broadcast": "(dst, x, one): dst[i] += x[i] * one[0]",
-        "fma_pinned": "(dst, x, one): dst[i] += x[i] * one[0]",
-        "add_to_memory": "(mem, src): mem[i] += src[i]",
-        "sum": "(one, src): one[0] += src[i]",
-        "sum_scalar": "(scalar, src): scalar += src[i]",
-        "prefetch": "(one): pass",
-        "masked_load": "(n, dst, mem): if i < n: dst[i] = mem[i]",
-        "masked_load_zero": "(n, dst, mem): if i < n: dst[i] = mem[i], else: dst[i] = 0.0",
-        "masked_store": "(n, mem, src): if i < n: mem[i] = src[i]",
-        "masked_add_to_memory": "(n, mem, src): if i < n: mem[i] += src[i]",
-        "masked_accumulate": "(n, dst, src): if i < n: dst[i] += src[i]",
-        "masked_fma": "(n, dst, x, y): if i < n: dst[i] += x[i] * y[i]",
-    }
+    {role: form.description() for role, form in FORMS.items()}
 )
 
 _BYTES = {
@@ -75,6 +45,7 @@ class Machine:
         features: the CPU features that its instructions need.
         flags: what a C compiler needs to accept them. `build` finds these by itself.
         vector_memory: where vectors live; the last extent of a buffer there is `lanes(type)`.
+        mask_memory: where conditions live, as `bool[lanes(type)]`; None if it has no such roles.
         vector_bytes: the size of one vector.
         registers: how many vectors fit in registers.
         l1_bytes, l2_bytes, l3_bytes: the data caches that one core sees.
@@ -86,6 +57,7 @@ class Machine:
     features: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     vector_memory: type[Memory]
+    mask_memory: type[Memory] | None = None
     vector_bytes: int
     registers: int
     l1_bytes: int = 32 * 1024

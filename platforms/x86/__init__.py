@@ -1,21 +1,20 @@
-"""Instructions for AVX2 and AVX-512, in f32 and f64. `print` shows what one means."""
+"""Instructions for AVX2 and AVX-512. `print` shows what one means."""
 
 from loopwright import DRAM, instr
 from loopwright import Procedure as _Procedure
 from loopwright.externs import relu, select
 from loopwright.memories import AVX2, AVX512
 
-from . import _table
+from ._table import AVX2_MASK, AVX512_MASK
+from ._table import CATALOGUE as _CATALOGUE
 
-# The instructions are the rows of _table.py; a golden file pins every name and meaning.
-__all__ = ["AVX2", "AVX512", "DRAM", "instr", "relu", "select"]
-__all__ += list(_table.SPECS)
+# The other roles' instructions are attributes too, but are too many for `import *` to make.
+__all__ = ["AVX2", "AVX2_MASK", "AVX512", "AVX512_MASK", "DRAM", "instr", "relu", "select"]
+__all__ += list(_CATALOGUE.named)
 
 
 def __getattr__(name: str) -> _Procedure:
-    if name not in _table.SPECS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _table.instruction(name)
+    return _CATALOGUE.attribute(__name__, name)
 
 
 def __dir__() -> list[str]:

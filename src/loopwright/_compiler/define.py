@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType
 from typing import Any, overload
 
 from .analysis.wellformed import check_proc
-from .backend.templates import check_template
+from .backend.templates import GLOBAL_BREAK, check_template
 from .frontend.configs import parse_config
 from .frontend.parser import parse_function
 from .frontend.source import (
@@ -59,7 +59,7 @@ def proc(function: Callable[..., Any]) -> Procedure:
 
 def instr(
     c_instr: str,
-    c_global: str = "",
+    c_global: str | Sequence[str] = "",
     *,
     features: Iterable[str] = (),
     traits: Traits | None = None,
@@ -67,16 +67,18 @@ def instr(
 ) -> Callable[[Callable[..., Any]], Procedure]:
     """Make an instruction: the function's body is its meaning, and a call emits `c_instr`.
 
-    `c_global` goes at the top of the C file. `features` are the CPU features that it needs.
+    `c_global` goes at the top of the C file; of a list of texts, each goes there once, however
+    many instructions have it. `features` are the CPU features that it needs.
     `traits` say how a GPU runs it. If it only approximates its body, `ulps` bounds the error.
     """
-    if not isinstance(c_instr, str) or not isinstance(c_global, str):
+    texts = c_global if isinstance(c_global, list | tuple) else [c_global]
+    if not all(isinstance(text, str) for text in (c_instr, *texts)):
         raise ArgumentTypeError('`@instr` takes its C as strings: `@instr("{dst_data} = ...;")`')
     if not isinstance(traits, Traits | None) or not isinstance(ulps, int | float | None):
         raise ArgumentTypeError("`traits` is a `loopwright.gpu.Traits`, and `ulps` a number")
     needs = (features,) if isinstance(features, str) else tuple(features)
     return lambda function: _from_function(
-        function, ir.Instr(c_instr, c_global, needs, traits, ulps)
+        function, ir.Instr(c_instr, GLOBAL_BREAK.join(map(str, texts)), needs, traits, ulps)
     )
 
 

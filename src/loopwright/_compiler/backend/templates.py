@@ -20,6 +20,9 @@ class Placeholder(NamedTuple):
     subscripts: tuple[str, ...] = ()
 
 
+# Between the separate texts of one `c_global`. To C it is white space.
+GLOBAL_BREAK = "\n\f\n"
+
 _BRACES = "write `{{` and `}}` for C's braces"
 
 

@@ -15,7 +15,7 @@ from ..ir.traverse import callees, is_buffer, operands, subexprs, walk
 from .code import identifiers
 from .dialect import Dialect
 from .names import Names
-from .templates import called_names, file_scope_names, template_text
+from .templates import GLOBAL_BREAK, called_names, file_scope_names, template_text
 
 CONTEXT = "ctxt"
 _FUNCTION_DEFINITION = re.compile(
@@ -109,7 +109,7 @@ class Unit:
 
     def _globals(self, instrs: Sequence[ir.Proc]) -> list[str]:
         texts = [hook_text(mem.global_) for mem in self.memories]
-        texts += [proc.instr.c_global for proc in instrs if proc.instr]
+        texts += [t for p in instrs if p.instr for t in p.instr.c_global.split(GLOBAL_BREAK)]
         uses = ((e.extern, extern_type(e.type).ctype()) for p in self.plain for e in externs_of(p))
         texts += [
             _FUNCTION_DEFINITION.sub(self.dialect.extern_qualifiers, hook_text(extern.globl, ctype))
