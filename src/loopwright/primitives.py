@@ -8,6 +8,7 @@ from ._compiler.rewrite.combinators import (
     replace_all,
     replace_once,
     sched_seq,
+    surely,
 )
 from ._compiler.rewrite.new_exprs import FormattedExprStr
 from ._compiler.rewrite.primitive import is_atomic_scheduling_op
@@ -57,6 +58,7 @@ from ._compiler.rewrite.primitives.ranges import (
     shift_loop,
     unroll_loop,
 )
+from ._compiler.rewrite.primitives.recomputing import delete_unread, recompute
 from ._compiler.rewrite.primitives.replacing import call_site_mem_aware_replace, replace
 from ._compiler.rewrite.primitives.simplify import simplify
 from ._compiler.rewrite.primitives.staging import stage_mem
@@ -68,6 +70,7 @@ from ._compiler.rewrite.primitives.statements import (
     reorder_stmts,
     split_write,
 )
+from ._compiler.rewrite.primitives.substituting import inline_buffer
 from ._compiler.rewrite.primitives.values import bind_expr, inline_assign, lift_reduce_constant
 
 __all__ = [
@@ -86,6 +89,7 @@ __all__ = [
     "delete_buffer",
     "delete_config",
     "delete_pass",
+    "delete_unread",
     "divide_dim",
     "divide_loop",
     "divide_with_recompute",
@@ -99,6 +103,7 @@ __all__ = [
     "infer_window",
     "inline",
     "inline_assign",
+    "inline_buffer",
     "inline_window",
     "insert_noop_call",
     "insert_pass",
@@ -116,6 +121,7 @@ __all__ = [
     "mult_loops",
     "parallelize_loop",
     "rearrange_dim",
+    "recompute",
     "remove_guard",
     "remove_loop",
     "rename",
@@ -138,6 +144,7 @@ __all__ = [
     "specialize",
     "split_write",
     "stage_mem",
+    "surely",
     "unroll_buffer",
     "unroll_loop",
     "use_fma",

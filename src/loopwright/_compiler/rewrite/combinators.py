@@ -9,12 +9,13 @@ from ..ir import nodes as ir
 from ..ir.errors import ArgumentTypeError, InvalidCursorError, LimitError, SchedulingError
 from ..ir.printer import describe
 from .cursors.base import Cursor
-from .kinds import Block, Count, LoopOrIf, Name, Subprocs, coerce
+from .kinds import Block, Count, LoopOrIf, Name, NewExpr, Subprocs, coerce
 from .new_exprs import Fragment
 from .primitive import commit, refusing_as
 from .primitives.nesting import lift_scope
 from .primitives.replacing import replace_matches
 from .primitives.staging import staged_window
+from .sites import context_at
 
 if TYPE_CHECKING:
     from ..procedure import Procedure
@@ -132,3 +133,14 @@ def infer_window(proc: Procedure, block: Cursor | str, buffer_name: str) -> str:
         cursor, text = coerce(Block, proc, block), coerce(Name, proc, buffer_name)
         name, idx = staged_window(cursor, Fragment.of(proc, text))
     return describe(ir.Window(name, tuple(idx), ir.ScalarType.R)) if idx else text
+
+
+def surely(proc: Procedure, block: Cursor | str, condition: object) -> bool:
+    """Does a quick proof show that the condition holds just before the block?
+
+    False means only that it was not shown. This never waits for the solver, as a refusal does.
+    """
+    with refusing_as("surely"):
+        cursor, claim = coerce(Block, proc, block), coerce(NewExpr, proc, condition)
+        ctx = context_at(cursor)
+        return ctx.surely(ctx.condition(claim.typed(cursor, ir.ScalarType.Bool)))
