@@ -1,5 +1,6 @@
 """The target "cuda" of `build`. See docs/cuda-running.md."""
 
 from ._build import build, can_run
+from ._gpu import current_gpu, find_nvcc
 
-__all__ = ["build", "can_run"]
+__all__ = ["build", "can_run", "current_gpu", "find_nvcc"]

@@ -30,7 +30,7 @@ def compiled(
     key = f"{label}-{_digest(repr((files, compiler, flags, cpu_identity())).encode())}"
     contents = {file: text.encode(errors="backslashreplace") for file, text in files.items()}
     failure = None
-    for root in (_user_root, _private_root):
+    for root in (user_root, _private_root):
         try:
             entry = root() / key
             return _intact_library(entry, contents) or _compile(entry, contents, compiler, flags)
@@ -42,11 +42,17 @@ def compiled(
     )
 
 
-def _user_root() -> Path:
+def user_root() -> Path:
     if chosen := os.environ.get("LOOPWRIGHT_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
     base = Path(os.environ.get("XDG_CACHE_HOME", ""))
     return (base if base.is_absolute() else Path.home() / ".cache") / "loopwright"
+
+
+def is_in_cache(path: Path) -> bool:
+    with contextlib.suppress(RuntimeError):  # There may be no home directory.
+        return path.is_relative_to(user_root())
+    return False
 
 
 @functools.cache

@@ -152,3 +152,9 @@ def kernel_flags(features: Iterable[str], uses_openmp: bool) -> list[str]:
         target = ["-mcpu=native"] if (sys.platform, host.machine()) == ("linux", "aarch64") else []
     threads = ["-fopenmp"] if uses_openmp else []
     return [*_OPTIMISED, *_EXACT, *target, *threads, *_words("LOOPWRIGHT_CFLAGS"), "-lm"]
+
+
+def library_flags(features: Iterable[str], uses_openmp: bool) -> list[str]:
+    """What emitted C needs of gcc or clang in a user's build, whatever the host."""
+    threads = ["-fopenmp"] if uses_openmp else []
+    return [*_EXACT, "-fno-math-errno", *(f"-m{name}" for name in sorted(features)), *threads]
