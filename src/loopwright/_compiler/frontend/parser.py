@@ -14,7 +14,7 @@ from ..ir.history import ProcHandle
 from ..ir.limits import MAX_THREADS, check_size
 from ..ir.nodes import Function, LoopKind
 from ..ir.scope import Binder, declaration
-from ..ir.spelling import REDUCTIONS
+from ..ir.spelling import REDUCTIONS, tidy_doc
 from ..ir.traverse import clone, same_exprs
 from .expressions import OPERATORS, ExpressionParser
 from .quoting import QuotedExpr, QuotedStmts, block_keyword
@@ -34,7 +34,7 @@ class _ProcParser(ExpressionParser):
         if node.returns:
             self.fail(node.returns, "a proc returns nothing", "write results to an argument")
         params = tuple(map(self._param, args.args))
-        doc = ast.get_docstring(node)
+        doc = ast.get_docstring(node, clean=False)
         body = node.body[doc is not None :]
         preds = []
         while body and isinstance(body[0], ast.Assert):
@@ -43,8 +43,7 @@ class _ProcParser(ExpressionParser):
             preds.append(self.expr(body[0].test))
             body = body[1:]
         stmts, span = self.block(body), self.span(node)
-        doc = "\n".join(line.rstrip() for line in (doc or "").strip().split("\n"))
-        return ir.Proc(node.name, params, tuple(preds), stmts, doc=doc or None, span=span)
+        return ir.Proc(node.name, params, tuple(preds), stmts, doc=tidy_doc(doc or ""), span=span)
 
     def _param(self, node: ast.arg) -> ir.Param:
         if node.annotation is None:

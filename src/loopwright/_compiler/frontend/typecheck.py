@@ -6,7 +6,8 @@ checked before a proc is emitted or interpreted.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
@@ -77,7 +78,14 @@ def _is_index_arithmetic(*exprs: ir.Expr) -> bool:
 
 class Checker:
     def __init__(self, scope: Mapping[Sym, Decl]) -> None:
-        self._scope = dict(scope)
+        self._scope: MutableMapping[Sym, Decl] = dict(scope)
+
+    @classmethod
+    def reading(cls, scope: Mapping[Sym, Decl]) -> Checker:
+        """A checker that is made at no cost, since it does not copy `scope`."""
+        checker = cls({})
+        checker._scope = ChainMap({}, scope)  # type: ignore[arg-type]
+        return checker
 
     def _decl(self, name: Sym, at: object) -> Decl:
         if name not in self._scope:

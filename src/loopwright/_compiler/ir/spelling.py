@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import keyword
 import unicodedata
 
@@ -50,6 +51,11 @@ REDUCERS: dict[ReduceOp, BinaryOp | Function] = {
     ReduceOp.Min: Function.Min,
 }
 REDUCTIONS = {combine: op for op, combine in REDUCERS.items()}
+
+
+def tidy_doc(doc: str) -> str | None:
+    """A docstring as a proc keeps it, which is how it reads back after it is printed."""
+    return "\n".join(line.rstrip() for line in inspect.cleandoc(doc).strip().split("\n")) or None
 
 
 def is_name(text: object) -> bool:
