@@ -2,19 +2,20 @@
 
 from typing import Any as _Any
 
-from . import inspection, scheduling
+from . import _vector, inspection, scheduling
 from ._benchmark import Measurement, benchmark
 from ._combinators import apply, attempt, lift_rc, make_pass, predicate, repeate
 from ._limits import Limits, machine_limits
 from ._recorded import auto_stage_mem, cut_loop_, divide_loop_, fission_, specialize_, stage_mem_
 from ._threads import parallelize
+from ._vector import *  # noqa: F403
 from .scheduling import *  # noqa: F403
 
 __all__ = ["apply", "attempt", "lift_rc", "make_pass", "predicate", "repeate"]
 __all__ += ["auto_stage_mem", "cut_loop_", "divide_loop_", "fission_", "specialize_", "stage_mem_"]
 __all__ += ["parallelize"]
 __all__ += ["Limits", "Measurement", "benchmark", "machine_limits"]
-__all__ += sorted({*scheduling.__all__, *inspection.__all__})
+__all__ += sorted({*_vector.__all__, *scheduling.__all__, *inspection.__all__})
 
 
 def __getattr__(name: str) -> _Any:

@@ -27,7 +27,8 @@ def recording(schedule: Callable[..., tuple[Procedure, R_co]]) -> Recording[R_co
     """
     signature = inspect.signature(schedule)
     rc = inspect.Parameter("rc", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=False)
-    signature = signature.replace(parameters=[*signature.parameters.values(), rc])
+    parameters = sorted([*signature.parameters.values(), rc], key=lambda each: each.kind)
+    signature = signature.replace(parameters=parameters)
 
     @functools.wraps(schedule)
     def run(*args: Any, **kwargs: Any) -> Any:

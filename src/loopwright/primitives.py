@@ -42,6 +42,7 @@ from ._compiler.rewrite.primitives.fission import autofission, fission, fuse
 from ._compiler.rewrite.primitives.fma import use_fma
 from ._compiler.rewrite.primitives.nesting import lift_scope, reorder_loops
 from ._compiler.rewrite.primitives.padding import extend_loop, remove_guard
+from ._compiler.rewrite.primitives.precomputing import stage_expr
 from ._compiler.rewrite.primitives.properties import (
     make_instr,
     rename,
@@ -60,15 +61,19 @@ from ._compiler.rewrite.primitives.ranges import (
 )
 from ._compiler.rewrite.primitives.recomputing import delete_unread, recompute
 from ._compiler.rewrite.primitives.replacing import call_site_mem_aware_replace, replace
+from ._compiler.rewrite.primitives.selecting import if_to_select
 from ._compiler.rewrite.primitives.simplify import simplify
+from ._compiler.rewrite.primitives.spreading import spread_reduction
 from ._compiler.rewrite.primitives.staging import stage_mem
 from ._compiler.rewrite.primitives.statements import (
     delete_pass,
     fold_into_reduce,
     insert_pass,
+    make_cast_explicit,
     merge_writes,
     reorder_stmts,
     split_write,
+    unfold_reduce,
 )
 from ._compiler.rewrite.primitives.substituting import inline_buffer
 from ._compiler.rewrite.primitives.values import bind_expr, inline_assign, lift_reduce_constant
@@ -100,6 +105,7 @@ __all__ = [
     "fission",
     "fold_into_reduce",
     "fuse",
+    "if_to_select",
     "infer_window",
     "inline",
     "inline_assign",
@@ -115,6 +121,7 @@ __all__ = [
     "lift_reduce_constant",
     "lift_scope",
     "loop_hack",
+    "make_cast_explicit",
     "make_instr",
     "merge_writes",
     "mult_dim",
@@ -143,8 +150,11 @@ __all__ = [
     "sink_alloc",
     "specialize",
     "split_write",
+    "spread_reduction",
+    "stage_expr",
     "stage_mem",
     "surely",
+    "unfold_reduce",
     "unroll_buffer",
     "unroll_loop",
     "use_fma",

@@ -97,7 +97,7 @@ def is_steered(s: ir.Stmt) -> bool:
     for e in subexprs(operands(s)):
         if isinstance(e, ir.ReadConfig) or (isinstance(e, ir.Cast) and e.type.is_indexable()):
             return True
-        if isinstance(e, ir.Read) and e.type.is_bool():
+        if isinstance(e, ir.Read) and e.type.is_bool() and not e.idx:
             return True
     return any(is_steered(child) for block in blocks(s) for child in block)
 

@@ -160,7 +160,7 @@ class Edit:
         )
         new = replace(self.preview(old), step=step)
         check_limits(new)
-        self._recheck(new)
+        self._recheck(old, new)
         forget_places(old)
         return new
 
@@ -185,9 +185,9 @@ class Edit:
 
         return block(proc.body, False, None)
 
-    def _recheck(self, proc: ir.Proc) -> None:
+    def _recheck(self, old: ir.Proc, proc: ir.Proc) -> None:
         # Where data steers control, any edit may change what is known somewhere else.
-        if self.rechecks_all or is_dynamic(proc):
+        if self.rechecks_all or is_dynamic(old) or is_dynamic(proc):
             check_proc(proc)
             return
         for ids, users_of, is_deep in self.rechecks:

@@ -204,17 +204,20 @@ def _precision(proc: Procedure, value: object) -> ScalarType:
 
 Statement = Annotated[StmtCursor, _cursor("a statement", StmtCursor)]
 Block = Annotated[BlockCursor, _block(None)]
+OptionalBlock = Annotated[BlockCursor | None, _optional(_block(None))]
 BlockOfOne = Annotated[BlockCursor, _block(1)]
 BlockOfTwo = Annotated[BlockCursor, _block(2)]
 Gap = Annotated[GapCursor, _gap]
 Loop = Annotated[ForCursor, _cursor("a loop", ForCursor, LOOP_SHORTHAND)]
 Loops = Annotated[list[ForCursor], _list_of(_cursor("a loop", ForCursor, LOOP_SHORTHAND))]
+OptionalLoop = Annotated[ForCursor | None, _optional(_cursor("a loop", ForCursor, LOOP_SHORTHAND))]
 LoopNest = Annotated[ForCursor, _nest]
 LoopOrIf = Annotated[
     ForCursor | IfCursor, _cursor("a loop or an `if`", ForCursor | IfCursor, LOOP_SHORTHAND)
 ]
 Branch = Annotated[IfCursor, _cursor("an `if`", IfCursor)]
 Assignment = Annotated[AssignCursor, _cursor("an assignment", AssignCursor)]
+Reduction = Annotated[ReduceCursor, _cursor("a reduction", ReduceCursor)]
 Write = Annotated[
     AssignCursor | ReduceCursor,
     _cursor("an assignment or a reduction", AssignCursor | ReduceCursor),
@@ -232,6 +235,7 @@ Expression = Annotated[ExprCursor, _expr]
 Expressions = Annotated[list[ExprCursor], _exprs(all_matches=False)]
 AllExpressions = Annotated[list[ExprCursor], _exprs(all_matches=True)]
 NewExpr = Annotated[Fragment, Fragment.of]
+OptionalExpr = Annotated[Fragment | None, _optional(Fragment.of)]
 NewExprs = Annotated[list[Fragment], _list_of(Fragment.of, may_be_bare=True)]
 Name = Annotated[str, _name]
 Names = Annotated[list[str], _list_of(_name)]

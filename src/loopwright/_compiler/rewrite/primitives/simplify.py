@@ -13,19 +13,22 @@ from ...ir import nodes as ir
 from ...ir.config import FieldSym
 from ...ir.traverse import operands, same_exprs, with_blocks, with_exprs
 from ..edit import Edit
+from ..kinds import OptionalBlock
 from ..primitive import primitive
 from ..simplifier import Known, Simplifier, equalities
-from ..sites import operand_type, target_type
+from ..sites import context_at, operand_type, target_type
 
 if TYPE_CHECKING:
     from ...procedure import Procedure
 
 
 @primitive
-def simplify(proc: Procedure) -> Edit:
+def simplify(proc: Procedure, block: OptionalBlock = None) -> Edit:
     """Fold constants and identities, put sums in a standard order, resolve `/`, `%`, `min` and
     `max` where ranges decide them, and drop constant branches and empty loops. The shapes of
-    arguments stay as they were written."""
+    arguments stay as they were written, and so does everything outside `block`."""
+    if block:
+        return Edit.rewrite(block, _block(context_at(block), {}, block._stmts))
     root = proc._root
     # An assertion must not be simplified by assuming itself.
     unassuming = Simplifier(Context.of(replace(root, preds=(), body=())), {})

@@ -284,6 +284,15 @@ def stage_mem(
     Given a tensor's bare name, the window is inferred. With `accum`, the copy starts at its
     reduction's identity, such as zero, and is reduced back.
     """
+    alloc, before, block, after = staged(block_cursor, win_expr, new_buf_name, accum)
+    new = [alloc, *before, *block, *after]
+    return Edit.rewrite(block_cursor, new).rechecking(new, users_of={alloc.name})
+
+
+def staged(
+    block_cursor: BlockCursor, win_expr: Fragment, new_buf_name: str, accum: bool
+) -> tuple[ir.Alloc, list[ir.Stmt], tuple[ir.Stmt, ...], list[ir.Stmt]]:
+    """The copy, what fills it, the block that works on it, and what writes it back."""
     name, idx = staged_window(block_cursor, win_expr)
     ctx, stmts = context_at(block_cursor), _with_own_uses(block_cursor._stmts, name)
     source, span = scope_at(block_cursor)[name], stmts[0].span
@@ -295,19 +304,19 @@ def stage_mem(
         require_stable(ctx, operands(window), stmts[0], stmts)
         require_initialised(block_cursor, ctx, operands(window))
 
-    staged = _staged_sites(_sites(ctx, stmts, name), tile, text)
-    inside = [access for found in staged.values() for access in found]
+    sites = _staged_sites(_sites(ctx, stmts, name), tile, text)
+    inside = [access for found in sites.values() for access in found]
     if not inside:
         raise _unused(text, block_cursor)
     if isinstance(source.node, ir.WindowStmt):
         _require_within_source(ctx, source, inside, stmts)
-    require_layout_unseen(ctx, stmts, tile.buffer.name, through=staged)
+    require_layout_unseen(ctx, stmts, tile.buffer.name, through=sites)
     op = _one_reduction(inside, text) if accum else None
 
     shape = tuple(make.sub(i.hi, i.lo) for i in idx if isinstance(i, ir.Interval))
     alloc = ir.Alloc(Sym(new_buf_name), source.type, shape, source.mem, span)
     stage = _Stage(ctx, source, idx, alloc)
-    before: list[ir.Stmt] = [alloc]
+    before: list[ir.Stmt] = []
     after: list[ir.Stmt] = []
     if op:
         unit = identity(op, source.type)
@@ -319,7 +328,6 @@ def stage_mem(
         if any(a.writes for a in inside):
             after.append(stage.nest(lambda t, x: ir.Assign(x.name, x.idx, t, span)))
 
-    block = reindex(stmts, name, lambda use: stage.redirect(use) if use.node in staged else None)
+    block = reindex(stmts, name, lambda use: stage.redirect(use) if use.node in sites else None)
     _require_windows_end(block_cursor, block, alloc.name)
-    new = [*before, *block, *after]
-    return Edit.rewrite(block_cursor, new).rechecking(new, users_of={alloc.name})
+    return alloc, before, block, after

@@ -19,7 +19,7 @@ from ...ir.spelling import REDUCERS, REDUCTIONS
 from ...ir.traverse import blocks, operands, same_exprs, with_blocks
 from ..conversions import combined, converted
 from ..edit import Edit
-from ..kinds import Assignment, BlockOfTwo, Gap, Write
+from ..kinds import Assignment, BlockOfTwo, Gap, Reduction, Write
 from ..obligations import refuse_conflict, require, require_no_escape
 from ..primitive import primitive
 from ..sites import context_at, target_type
@@ -158,3 +158,20 @@ def fold_into_reduce(proc: Procedure, assign: Assignment) -> Edit:
             hint="bring the target to the left with `commute_expr`",
         )
     return Edit.replace(assign, [ir.Reduce(s.name, s.idx, REDUCTIONS[op], parts[1], s.span, s.id)])
+
+
+@primitive
+def unfold_reduce(proc: Procedure, reduce: Reduction) -> Edit:
+    """Make `a += e` into `a = a + e`, and likewise for the other reductions."""
+    s = reduce._node
+    type = target_type(context_at(reduce), s)
+    rhs = combined(REDUCERS[s.op], ir.Read(s.name, s.idx, type, s.span), converted(s.rhs, type))
+    return Edit.replace(reduce, [ir.Assign(s.name, s.idx, rhs, s.span, s.id)])
+
+
+@primitive
+def make_cast_explicit(proc: Procedure, stmt: Write) -> Edit:
+    """Make `a = e` into `a = f32(e)`, or whichever type `a` has, if the write converts `e`."""
+    s = stmt._node
+    rhs = converted(s.rhs, target_type(context_at(stmt), s))
+    return Edit.replace(stmt, [replace(s, rhs=rhs)])

@@ -65,10 +65,11 @@ def _require_bindable(use: ExprCursor) -> None:
 def _is_unguarded(use: ExprCursor, block: BlockCursor) -> bool:
     """Is the expression evaluated whenever the block runs?"""
     s = owner_of(use)._node
-    return s in block._stmts and not _is_lazy(operands(s)[use._path[0]], use._path[1:])
+    return s in block._stmts and not is_lazy(operands(s)[use._path[0]], use._path[1:])
 
 
-def _is_lazy(e: ir.Expr, path: Sequence[int]) -> bool:
+def is_lazy(e: ir.Expr, path: Sequence[int]) -> bool:
+    """May the part at `path` be skipped when `e` is evaluated?"""
     for k in path:
         if k and operation(e) in (ir.Function.Select, ir.BinaryOp.And, ir.BinaryOp.Or):
             return True
@@ -76,7 +77,7 @@ def _is_lazy(e: ir.Expr, path: Sequence[int]) -> bool:
     return False
 
 
-def _retyped(edit: Edit, decls: Mapping[Sym, Decl]) -> Edit:
+def retyped(edit: Edit, decls: Mapping[Sym, Decl]) -> Edit:
     """Arithmetic that was on literals alone now has an operand, whose precision it takes."""
     headings = {
         id: (place, operands(Checker(decls).heading(with_exprs(place.stmt, exprs))))
@@ -116,7 +117,7 @@ def bind_expr(proc: Procedure, expr_cursors: Expressions, new_name: Name) -> Edi
     definition = ir.Alloc(name, type, (), DRAM, span), ir.Assign(name, (), e, span)
     edit = Edit.exprs(uses, lambda old: ir.Read(name, (), type, old.span))
     if adopts_type(e):
-        edit = _retyped(edit, {**declarations(proc._root), name: declaration(definition[0], {})})
+        edit = retyped(edit, {**declarations(proc._root), name: declaration(definition[0], {})})
     edit += Edit.insert(block.before(), definition)
     return edit.rechecking(definition) if expr_reads([e]) else edit
 

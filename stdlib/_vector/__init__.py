@@ -1,0 +1,132 @@
+"""`vectorize`, and the steps of which Exo's form of it is made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from loopwright import ArgumentTypeError, ArgumentValueError, Memory, Procedure, SchedulingError
+from loopwright.platforms import Machine
+
+from .._nests import Loop, loop_at, require_counts
+from .._records import recording
+from ._listed import (
+    VectorLoop,
+    check_call_site,
+    checked_replace,
+    procs,
+    replace_all_stmts,
+    vectorize_with,
+)
+from ._loops import Options, Vectorized, vectorize_for
+from ._scalars import (
+    Rule,
+    abs_rule,
+    bind_and_set_expr,
+    dealias,
+    dealiasing_pass,
+    fma_rule,
+    stage_compute,
+    stage_expr_into_memory,
+)
+from ._singles import (
+    fission_into_singles,
+    interleave_loop,
+    ordered_stage_expr,
+    parallelize_all_reductions,
+    parallelize_allocs,
+    parallelize_and_lift_alloc,
+    parallelize_reduction,
+)
+
+__all__ = [
+    "abs_rule",
+    "bind_and_set_expr",
+    "check_call_site",
+    "checked_replace",
+    "dealias",
+    "dealiasing_pass",
+    "fission_into_singles",
+    "fma_rule",
+    "interleave_loop",
+    "ordered_stage_expr",
+    "parallelize_all_reductions",
+    "parallelize_allocs",
+    "parallelize_and_lift_alloc",
+    "parallelize_reduction",
+    "replace_all_stmts",
+    "stage_compute",
+    "stage_expr_into_memory",
+    "vectorize",
+    "vectorize_predicate_tail",
+]
+
+_TAILS = ("cut_and_predicate", "predicate", "cut", "cut_and_guard", "perfect", "guard")
+_USAGE = (
+    "call `vectorize(p, loop, machine)`, "
+    "or `vectorize(p, loop, vec_width, precision, mem_type, instructions)`"
+)
+
+
+@recording
+def vectorize(
+    proc: Procedure,
+    loop: Loop,
+    vec_width: Machine | int | None = None,
+    precision: Any = None,
+    mem_type: type[Memory] | None = None,
+    instructions: Sequence[Procedure] = (),
+    rules: Sequence[Rule] = (),
+    tail: str = "cut_and_predicate",
+    *,
+    machine: Machine | None = None,
+    unroll: int | None = None,
+    stream: bool = False,
+) -> tuple[Procedure, Vectorized | VectorLoop]:
+    """Run an innermost loop on a machine's vectors: `vectorize(p, loop, machine)`.
+
+    In Exo's form, a width, a precision, a memory and instructions stand for the machine.
+
+    Args:
+        tail: the last, partial vector is masked ("cut_and_predicate"), as are all ("predicate"),
+            or it stays scalar ("cut", "cut_and_guard"), or there is none ("perfect").
+        unroll: how many vectors an iteration takes, each with its own accumulators. By default
+            that is up to four in a reduction, and else one.
+        stream: whether stores bypass the caches.
+    """
+    loop = loop_at(proc, loop)
+    if tail not in _TAILS:
+        raise ArgumentValueError(f"`tail` is one of {', '.join(_TAILS)}, not {tail!r}")
+    tail = "predicate" if tail == "guard" else tail
+    require_counts(**({} if unroll is None else {"unroll": unroll}))
+    try:
+        match (vec_width, machine), precision, mem_type:
+            case (Machine() as chosen, None) | (None, Machine() as chosen), None, None:
+                if not instructions and not rules:
+                    return vectorize_for(proc, loop, chosen, Options(tail, unroll, stream))
+            case (int(width), None), _, type() if precision and not (unroll or stream):
+                listed = procs(instructions)
+                return vectorize_with(proc, loop, width, precision, mem_type, listed, rules, tail)
+    except SchedulingError as error:
+        error.message = f"`{loop.name()}` cannot run on vectors: {error.message}"
+        error.primitive = "vectorize"
+        error.locate(loop)
+        raise
+    raise ArgumentTypeError("expected a `Machine`, or else Exo's arguments", hint=_USAGE)
+
+
+@recording
+def vectorize_predicate_tail(
+    proc: Procedure,
+    loop: Loop,
+    vec_width: int,
+    precision: Any,
+    mem_type: type[Memory],
+    instructions: Sequence[Procedure] = (),
+    rules: Sequence[Rule] = (),
+    tail: str = "cut_and_predicate",
+) -> tuple[Procedure, Vectorized | VectorLoop]:
+    """`vectorize` in Exo's form, with a tail that is masked."""
+    if tail not in _TAILS[:2]:
+        raise ArgumentValueError(f"`tail` is one of {', '.join(_TAILS[:2])}, not {tail!r}")
+    return vectorize(proc, loop, vec_width, precision, mem_type, instructions, rules, tail, rc=True)

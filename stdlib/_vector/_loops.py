@@ -1,0 +1,290 @@
+"""`vectorize` for a machine: divide a loop into vectors, and lay out its main part and its tail."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from loopwright import Procedure, SchedulingError, ir
+from loopwright.cursors import (
+    AllocCursor,
+    AssignCursor,
+    BlockCursor,
+    CallCursor,
+    ForCursor,
+    IfCursor,
+    InvalidCursor,
+    WindowStmtCursor,
+)
+from loopwright.memories import DRAM_STACK
+from loopwright.platforms import Machine
+from loopwright.primitives import (
+    FormattedExprStr,
+    bind_loop,
+    delete_buffer,
+    eliminate_dead_code,
+    extend_loop,
+    inline_assign,
+    inline_window,
+    insert_noop_call,
+    shift_loop,
+    simplify,
+    surely,
+    unroll_loop,
+)
+
+from .._nests import expect, fresh_at, literal, statements, variable
+from .._recorded import Divided, cut_loop_, divide, divide_loop_, specialize_
+from ._lanes import Guarded, Lowering
+from ._operations import limit_sign
+from ._ranges import by_guards, by_stride
+from ._reductions import (
+    fold_updates,
+    reductions_in,
+    spread,
+    spread_over_lanes,
+    spread_over_vectors,
+)
+from ._shapes import (
+    accesses,
+    body_of,
+    concrete,
+    declarations,
+    expr_at,
+    is_literal,
+    reads_data,
+    source,
+)
+from ._unit import Unit
+
+_ACCUMULATORS = 4  # An addition takes about four cycles, and a vector can be loaded in each.
+
+
+class Vectorized(NamedTuple):
+    """`loop` runs over whole vectors, `tail_loop` over what is left, and `block` is everything
+    that stands for the old loop. A loop that is not needed is an `InvalidCursor`."""
+
+    loop: ForCursor | InvalidCursor
+    tail_loop: ForCursor | InvalidCursor
+    block: BlockCursor
+
+
+@dataclass(frozen=True)
+class Options:
+    tail: str
+    unroll: int | None
+    stream: bool
+
+
+def vectorize_for(
+    p: Procedure, loop: ForCursor, machine: Machine, options: Options
+) -> tuple[Procedure, Vectorized]:
+    holder, ahead, behind = loop.parent(), len(loop.expand(None, 0)) - 1, len(loop.expand(0, None))
+    is_else = isinstance(holder, IfCursor) and loop not in list(holder.body())
+    _require_straight(loop)
+    p = _without_aliases(p, loop)
+    p = fold_updates(p, p.forward(loop))
+    unit = _unit_for(p.forward(loop), machine, options.stream)
+    made = []
+    if not unit.holds(unit.lead):
+        p, *loops = _plain(p, p.forward(loop), unit, options)
+        made.append(loops)
+    else:
+        p, versions = by_stride(p, loop)
+        for version in versions:
+            is_one_vector = _is_one_vector(p.forward(version), unit)
+            p, pieces = (p, [version]) if is_one_vector else by_guards(p, version)
+            for piece in pieces:
+                p, *loops = _vectors(from_zero(p, piece), piece, unit, options)
+                made.append(loops)
+    holder = p.forward(holder) if holder else p
+    siblings = holder.orelse() if is_else else holder.body()
+    block = siblings[ahead : len(siblings) - behind + 1]
+    if options.stream and (fence := unit.role("fence", unit.lead)):
+        p = insert_noop_call(p, block.after(), machine.instructions[fence], [])
+        block = p.forward(block).expand(0, 1)
+    return simplify(p, block), Vectorized(*made[0], block)
+
+
+def _require_straight(loop: ForCursor) -> None:
+    node = loop.node()
+    assert isinstance(node, ir.For)
+    if node.kind not in (ir.LoopKind.Seq, ir.LoopKind.Par):
+        hint = "on a GPU, `stdlib.gpu` makes vector copies"
+        raise SchedulingError("it is bound to a GPU", at=loop, hint=hint)
+    for s in statements(loop.body()):
+        if isinstance(s, ForCursor):
+            hint = f"vectorize `{s.name()}`, or remove it with `unroll_loop` or `reorder_loops`"
+            raise SchedulingError(f"it holds the loop over `{s.name()}`", at=s, hint=hint)
+        if isinstance(s, CallCursor):
+            hint = "`inline` the call, or split it off with `fission`"
+            raise SchedulingError(f"it calls `{s.subproc().name()}`", at=s, hint=hint)
+        if isinstance(s.node(), ir.WriteConfig):
+            hint = "move the write out with `hoist_stmt`"
+            raise SchedulingError("it writes a config", at=s, hint=hint)
+
+
+def _without_aliases(p: Procedure, loop: ForCursor) -> Procedure:
+    """Inline windows, and the scalars that stand in indices: their bounds are known only so."""
+    for s in list(statements(loop.body())):
+        p = inline_window(p, s) if isinstance(s, WindowStmtCursor) else p
+    loop = p.forward(loop)
+    idx = [i for access in accesses(body_of(loop)) for i in access.idx]
+    indices = {e.name for e in ir.subexprs(idx) if isinstance(e, ir.Read) and not e.idx}
+    allocs = {s.node().name: s for s in statements(loop.body()) if isinstance(s, AllocCursor)}
+    for s in list(statements(loop.body()))[::-1]:
+        if isinstance(s, AssignCursor) and (name := s.node().name) in indices & allocs.keys():
+            with contextlib.suppress(SchedulingError):
+                p = delete_buffer(inline_assign(p, s), allocs[name])
+                indices |= {e.name for e in ir.subexprs([s.rhs().node()]) if isinstance(e, ir.Read)}
+    return p
+
+
+def _unit_for(loop: ForCursor, machine: Machine, streams: bool) -> Unit:
+    """Vectors of the widest type that the loop computes in, of those that the machine has."""
+    declared, types = declarations(loop), []
+
+    def visit(e: ir.Expr) -> None:
+        types.extend([concrete(e.type)] if e.type.is_numeric() and not is_literal(e) else [])
+        for part in () if isinstance(e, ir.Read) or e.type.is_indexable() else ir.operands(e):
+            visit(part)
+
+    for s in ir.walk(body_of(loop)):
+        if isinstance(s, ir.Assign | ir.Reduce):
+            visit(s.rhs)
+            target = source(declared, s.name)[0].type
+            types.extend([concrete(target)] if target.is_numeric() else [])
+        elif isinstance(s, ir.If):
+            visit(s.cond)
+    units = [Unit(machine, type, streams) for type in types or [ir.ScalarType.F32]]
+    return max(units, key=lambda u: (u.holds(u.lead), u.lead.bits, u.lead.is_float()))
+
+
+def from_zero(p: Procedure, loop: ForCursor) -> Procedure:
+    return p if literal(p.forward(loop).lo().node()) == 0 else shift_loop(p, loop, 0)
+
+
+def _is_one_vector(loop: ForCursor, unit: Unit) -> bool:
+    return literal(loop.lo().node()) == 0 and literal(loop.hi().node()) == unit.width
+
+
+def _is_masked(lanes: ForCursor) -> bool:
+    """Is its whole body under an `if` that picks the first so many lanes?"""
+    match body_of(lanes):
+        case [ir.If(cond=cond, orelse=())]:
+            return limit_sign(cond, variable(lanes)) == 1 and not reads_data(cond)
+    return False
+
+
+def _trips_are(p: Procedure, loop: ForCursor, claim: str) -> bool:
+    """Does a quick proof show this of a loop from zero? `_` stands for its end."""
+    return surely(p, loop, FormattedExprStr(claim, p.forward(loop).hi()))
+
+
+def _divided(p: Procedure, loop: ForCursor, factor: int, tail: str) -> tuple[Procedure, Divided]:
+    is_perfect = _trips_are(p, loop, f"_ % {factor} == 0")
+    return divide_loop_(p, loop, factor, "perfect" if is_perfect else tail, rc=True)
+
+
+def _vectors(
+    p: Procedure, loop: ForCursor, unit: Unit, options: Options
+) -> tuple[Procedure, ForCursor | InvalidCursor, ForCursor | InvalidCursor]:
+    loop, masks = p.forward(loop), options.tail.endswith("predicate")
+    is_dynamic = reads_data(loop.hi().node())
+    if masks and not is_dynamic and not _is_one_vector(loop, unit):
+        if _trips_are(p, loop, f"_ <= {unit.width}"):
+            p = extend_loop(p, loop, 0, unit.width)
+    if _is_one_vector(p.forward(loop), unit):
+        p, _, guarded = _lowered(p, loop, None, unit)
+        return _masked(p, guarded, unit), InvalidCursor(), InvalidCursor()
+
+    p, (outer, lanes, tail) = _divided(p, loop, unit.width, "guard" if masks else options.tail)
+    p, accumulators, guarded = _lowered(p, lanes, outer, unit)
+    if guarded and (options.tail == "predicate" or is_dynamic):
+        return _masked(p, guarded, unit), outer, InvalidCursor()
+    if guarded:
+        p, tail = _cut_tail(p, outer, guarded, unit)
+    copies = options.unroll or max(
+        1,
+        min(_ACCUMULATORS, unit.machine.registers // 2 // max(1, len(accumulators)))
+        if accumulators
+        else 1,
+    )
+    if copies > 1 and not is_dynamic:
+        p, outer = _unrolled(p, outer, copies, accumulators, unit)
+    return p, outer, tail
+
+
+def _lowered(
+    p: Procedure, lanes: ForCursor, outer: ForCursor | None, unit: Unit
+) -> tuple[Procedure, list[AllocCursor], list[Guarded]]:
+    p, accumulators = spread_over_lanes(p, outer or lanes, lanes, unit)
+    lowering = Lowering(p, unit, outer, _is_masked(p.forward(lanes)))
+    lowering.lower(lanes)
+    return lowering.p, accumulators, lowering.guarded
+
+
+def _masked(p: Procedure, guarded: Sequence[Guarded], unit: Unit) -> Procedure:
+    for loop, role in guarded:
+        p = unit.implement(p, loop, role and role.masked())
+    return p
+
+
+def cut_last_vector(p: Procedure, outer: ForCursor, width: int) -> tuple[Procedure, ForCursor]:
+    """Cut a loop up to `(n + width - 1) / width` at `n / width`, and return the second part."""
+    trips = expr_at(p.forward(outer).hi(), (0, 0))
+    p, (_, tail) = cut_loop_(p, outer, FormattedExprStr(f"_ / {width}", trips), rc=True)
+    p = bind_loop(p, tail, "seq") if tail.node().kind is ir.LoopKind.Par else p
+    return p, p.forward(tail)
+
+
+def _cut_tail(
+    p: Procedure, outer: ForCursor, guarded: Sequence[Guarded], unit: Unit
+) -> tuple[Procedure, ForCursor]:
+    """Give the last, partial vector a loop of its own, and drop the guards from the rest."""
+    p, tail = cut_last_vector(p, outer, unit.width)
+    twins = dict(zip(statements(p.forward(outer)), statements(tail), strict=True))
+    partial = [Guarded(expect(ForCursor, twins[p.forward(x.loop)]), x.role) for x in guarded]
+    for loop, role in guarded:
+        p = unit.implement(eliminate_dead_code(p, p.forward(loop).body()[0]), loop, role)
+    return _masked(p, partial, unit), tail
+
+
+def _unrolled(
+    p: Procedure, loop: ForCursor, count: int, accumulators: Sequence[AllocCursor], unit: Unit
+) -> tuple[Procedure, ForCursor]:
+    loop = p.forward(loop)
+    if _trips_are(p, loop, f"_ < {count}"):
+        return p, loop
+    names = fresh_at(loop, loop.name() + "o"), loop.name()
+    p, (outer, copies, _) = divide(p, loop, count, names, "cut")
+    if accumulators and not _trips_are(p, outer, "_ > 0"):
+        # A short loop then does not pay to set up the accumulators and to combine them.
+        p, (branch,) = specialize_(p, outer, FormattedExprStr("_ > 0", outer.hi()), rc=True)
+        p = eliminate_dead_code(p, branch.orelse()[0])
+        outer = expect(ForCursor, branch.body()[0])
+        copies = expect(ForCursor, outer.body()[0])
+    for accumulator in accumulators:
+        with contextlib.suppress(SchedulingError):  # It is updated lane by lane, in a copy.
+            p = spread_over_vectors(p, accumulator, outer, copies, unit)
+    return unroll_loop(p, copies), outer
+
+
+def _plain(
+    p: Procedure, loop: ForCursor, unit: Unit, options: Options
+) -> tuple[Procedure, ForCursor, ForCursor | InvalidCursor]:
+    """With no instructions, leave the loop to the C compiler. That may not regroup a reduction."""
+    start, p = p, from_zero(p, loop)
+    trial, (outer, lanes, _) = divide_loop_(p, loop, unit.width, "guard", rc=True)
+    _lowered(trial, lanes, outer, unit)  # Every machine refuses the same loops.
+    count = unit.width * (options.unroll or _ACCUMULATORS)
+    is_short = _trips_are(p, loop, f"_ < {count}")
+    if not reductions_in(loop) or is_short or reads_data(p.forward(loop).hi().node()):
+        return start, loop, InvalidCursor()
+    p, (outer, lanes, tail) = _divided(p, loop, count, "cut")
+    for s in reductions_in(lanes):
+        with contextlib.suppress(SchedulingError):
+            p, _ = spread(p, s, outer, lanes, DRAM_STACK)
+    return p, outer, tail

@@ -1,0 +1,135 @@
+"""Keep a reduction's partial results in the lanes of vectors, and combine them after the loop."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable
+
+from loopwright import Memory, Procedure, SchedulingError, ir
+from loopwright.cursors import (
+    AllocCursor,
+    AssignCursor,
+    ForCursor,
+    ReduceCursor,
+    StmtCursor,
+)
+from loopwright.primitives import (
+    commute_expr,
+    fold_into_reduce,
+    left_reassociate_expr,
+    spread_reduction,
+)
+
+from .._nests import chain, expect, fresh, statements, variable, variables
+from ._lanes import broadcast
+from ._operations import role_name
+from ._shapes import element, operation, place
+from ._unit import Unit
+
+
+def fold_updates(p: Procedure, loop: ForCursor) -> Procedure:
+    """Make each `s = s + e`, however it is ordered, a reduction where the loop stays on `s`."""
+    for s in list(statements(loop.body())):
+        node = s.node()
+        if isinstance(s, AssignCursor) and isinstance(node, ir.Assign):
+            if variable(loop) not in variables(*node.idx) or _is_scatter(node):
+                with contextlib.suppress(SchedulingError):
+                    p = _folded(p, s, place(node))
+    return p
+
+
+def _is_scatter(s: ir.Assign) -> bool:
+    return any(isinstance(e, ir.Read) for e in ir.subexprs(s.idx))
+
+
+def _folded(p: Procedure, s: AssignCursor, target: Hashable) -> Procedure:
+    rhs = p.forward(s).rhs()
+    op = operation(rhs.node())
+
+    def holds_target(e: ir.Expr) -> bool:
+        if isinstance(e, ir.Read):
+            return place(e) == target
+        return operation(e) is op and any(map(holds_target, ir.operands(e)))
+
+    if op is None or not holds_target(rhs.node()):
+        return p
+    if op in (ir.BinaryOp.Add, ir.BinaryOp.Mul):
+        # Move the target to the far right, then to the front.
+        while not isinstance((e := p.forward(s).rhs()).lhs().node(), ir.Read) or not holds_target(
+            e.lhs().node()
+        ):
+            is_nested = holds_target(e.rhs().node()) and not isinstance(e.rhs().node(), ir.Read)
+            if is_nested and not holds_target(e.rhs().rhs().node()):
+                p = commute_expr(p, [e.rhs()])
+            else:
+                p = left_reassociate_expr(p, e) if is_nested else commute_expr(p, [e])
+    return fold_into_reduce(p, s)
+
+
+def reductions_in(lanes: ForCursor) -> list[ReduceCursor]:
+    """One statement for each element, outside the loop, that all its iterations reduce into."""
+    local = {s.name for s in ir.walk([lanes.node()]) if isinstance(s, ir.Alloc)}
+    found: dict[Hashable, ReduceCursor] = {}
+    for s in statements(lanes.body()):
+        if isinstance(s, ReduceCursor) and isinstance(node := s.node(), ir.Reduce):
+            if node.name not in local and variable(lanes) not in variables(*node.idx):
+                found.setdefault(place(node), s)
+    return list(found.values())
+
+
+def spread(
+    p: Procedure,
+    s: ReduceCursor,
+    block: StmtCursor,
+    loop: ForCursor,
+    memory: type[Memory],
+) -> tuple[Procedure, AllocCursor]:
+    """Give each iteration of `loop` its own part of what `s` reduces into, throughout `block`."""
+    s = p.forward(s)
+    name = fresh(p, f"{s.name()}_parts", s)
+    p = spread_reduction(p, block, element(s), name, loop, memory)
+    return p, expect(AllocCursor, p.forward(block).prev(2))
+
+
+def spread_over_lanes(
+    p: Procedure, block: ForCursor, lanes: ForCursor, unit: Unit
+) -> tuple[Procedure, list[AllocCursor]]:
+    """Returns the accumulators too. A result that the loop also reads is left as it is."""
+    accumulators = []
+    for s in reductions_in(p.forward(lanes)):
+        type = s.type()
+        try:
+            p, alloc = spread(p, s, block, lanes, unit.home(type))
+        except SchedulingError:
+            continue
+        accumulators.append(alloc)
+        p = _begin_and_end(p, alloc, p.forward(block), unit, is_across_lanes=True)
+    return p, accumulators
+
+
+def spread_over_vectors(
+    p: Procedure, accumulator: AllocCursor, outer: ForCursor, copies: ForCursor, unit: Unit
+) -> Procedure:
+    """An accumulator for each copy of the body, so that none waits for another's result."""
+    accumulator = p.forward(accumulator)
+    window, name = f"{accumulator.name()}[0:{unit.width}]", fresh(p, accumulator.name(), outer)
+    p = spread_reduction(p, outer, window, name, copies, accumulator.mem())
+    alloc = expect(AllocCursor, p.forward(outer).prev(2))
+    return _begin_and_end(p, alloc, p.forward(outer), unit, is_across_lanes=False)
+
+
+def _begin_and_end(
+    p: Procedure, alloc: AllocCursor, block: StmtCursor, unit: Unit, is_across_lanes: bool
+) -> Procedure:
+    """Implement the loops that `spread_reduction` has put round a block."""
+    start, end = (chain(expect(ForCursor, s)) for s in (alloc.next(), block.next()))
+    node = end[-1].node()
+    assert isinstance(node, ir.Reduce)
+    if node.op is ir.ReduceOp.Add:
+        name = "sum" if is_across_lanes else "accumulate"
+    else:
+        name = f"{'reduce' if is_across_lanes else 'accumulate'}_{role_name(node.op)}"
+    name += "_scalar" * (not node.idx)
+    first, last = (expect(ForCursor, nest[not is_across_lanes]) for nest in (start, end))
+    p = broadcast(p, first, unit, fresh(p, "identity", block))
+    return unit.implement(p, last, unit.role(name, alloc.type()))
