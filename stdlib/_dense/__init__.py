@@ -1,0 +1,8 @@
+"""Schedules for dense linear algebra. See docs/dense.md."""
+
+from .kernels import microkernel
+from .matmul import schedule_matmul
+from .packing import insert_prefetch, pack
+from .registers import register_tile
+
+__all__ = ["insert_prefetch", "microkernel", "pack", "register_tile", "schedule_matmul"]

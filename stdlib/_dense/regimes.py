@@ -1,0 +1,147 @@
+"""Choose among the ways to cover a product, by its shape."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from loopwright import Procedure
+from loopwright.primitives import rename
+
+from . import blocking
+from .packing import STREAMS, pack
+from .plain import block, cached, gemm, in_blocks, row_major, use
+from .tile import Blocks, Edges, Tile
+
+_ANY = range(1, sys.maxsize)
+
+
+class Shapes(NamedTuple):
+    """The values that each size of `C[M, N] += A[M, K] @ B[K, N]` may have."""
+
+    M: range = _ANY
+    N: range = _ANY
+    K: range = _ANY
+
+    def meets(self, other: Shapes) -> bool:
+        return all(a.start < b.stop and b.start < a.stop for a, b in zip(self, other, strict=True))
+
+    def holds(self, other: Shapes) -> bool:
+        pairs = zip(self, other, strict=True)
+        return all(a.start <= b.start and b.stop <= a.stop for a, b in pairs)
+
+    def condition(self) -> str:
+        tests = []
+        for name, values in zip(self._fields, self, strict=True):
+            tests += [f"{name} >= {values.start}"] if values.start > 1 else []
+            tests += [f"{name} <= {values[-1]}"] if values.stop < _ANY.stop else []
+        return " and ".join(tests) or "True"
+
+
+def up_to(n: int) -> range:
+    return range(1, n + 1)
+
+
+def over(n: int) -> range:
+    return range(n + 1, _ANY.stop)
+
+
+class Regime(NamedTuple):
+    suits: list[Shapes]
+    make: Callable[[], Procedure]
+
+
+def _regimes(tile: Tile, edges: Edges) -> Iterator[Regime]:
+    """The first that suits a shape takes it. The last suits all."""
+    side, depth, width, _, span = Blocks.of(tile)
+    few, wide = up_to(2 * tile.rows), tile.chains * tile.lanes
+
+    def blocks(
+        kernel: Callable[[Tile, Edges], Procedure], name: str, **sizes: int
+    ) -> Callable[[], Procedure]:
+        return lambda: in_blocks(row_major(tile.type), kernel(tile, edges), name, **sizes)
+
+    # Too few columns to fill a vector.
+    yield Regime(
+        [Shapes(N=up_to(tile.lanes // 2), K=over(tile.lanes))],
+        blocks(lambda tile, _: blocking.few_columns(tile), "gemm_few_columns", k=8 * depth),
+    )
+    yield Regime([Shapes(M=up_to(1), N=over(wide - 1))], lambda: blocking.one_row(tile, edges))
+    # Packing gains nothing if B is one panel, a few rows, or small enough for L1,
+    yield Regime(
+        [
+            Shapes(N=up_to(tile.columns)),
+            Shapes(K=up_to(STREAMS)),
+            Shapes(N=up_to(side), K=up_to(side)),
+            # or if it is hardly used again.
+            Shapes(M=few, N=up_to(wide)),
+            Shapes(M=few, N=up_to(2 * side), K=up_to(2 * side)),
+        ],
+        blocks(blocking.in_place, "gemm_thin", k=depth * width // tile.columns),
+    )
+    yield Regime([Shapes(M=few)], blocks(blocking.in_place, "gemm_few_rows", k=STREAMS))
+    # A narrow block can be deep and a shallow one wide, so that A or C is read in long runs.
+    yield Regime(
+        [Shapes(N=up_to(width // 4))], blocks(blocking.b_in_l2, "gemm_narrow", k=4 * depth)
+    )
+    yield Regime(
+        [Shapes(K=up_to(depth // 4))], blocks(blocking.shallow_block, "gemm_shallow", j=4 * width)
+    )
+    # To copy A pays only if it meets many panels.
+    yield Regime(
+        [Shapes(over(3 * width), over(3 * width), over(depth))],
+        blocks(blocking.a_in_l2, "gemm_large", j=span, k=depth),
+    )
+    yield Regime([Shapes()], blocks(blocking.b_in_l2, "gemm_medium", k=depth, j=width))
+
+
+def _choose(plain: Procedure, regimes: Iterator[Regime], shapes: Shapes, name: str) -> Procedure:
+    """Build only the regimes that these shapes can reach. Every result is right for all."""
+    cases = {}
+    for suits, make in regimes:
+        if reached := [each for each in suits if each.meets(shapes)]:
+            cases[" or ".join(each.condition() for each in reached)] = make()
+        if any(each.holds(shapes) for each in reached):
+            break
+    last = list(cases)[-1]
+    has_no_limits = len(cases[last].node().preds) == len(plain.node().preds)
+    otherwise = cases.pop(last) if has_no_limits else plain
+    return rename(use(plain, plain, otherwise, cases), name) if cases else otherwise
+
+
+@cached
+def any_shape(tile: Tile, edges: Edges, shapes: Shapes) -> Procedure:
+    plain = row_major(tile.type)
+    kernel = _choose(plain, _regimes(tile, edges), shapes, "gemm_any_shape")
+    if 1 not in shapes.N:
+        return kernel
+    column = {"N == 1 and stride(B, 0) == 1": blocking.one_column(tile)}
+    return rename(use(plain, plain, kernel, column), "matmul")
+
+
+@cached
+def any_layout(
+    tile: Tile, edges: Edges, shapes: Shapes, a_transposed: bool, b_transposed: bool
+) -> Procedure:
+    """An operand that is stored transposed is turned round, a block at a time."""
+    if not (a_transposed or b_transposed):
+        return any_shape(tile, edges, shapes)
+    plain, (_, depth, width, height, _) = (
+        gemm(tile.type, a_transposed, b_transposed),
+        Blocks.of(tile),
+    )
+    operand, loop, size = ("B", "j", 4 * width) if b_transposed else ("A", "i", 4 * height)
+    inner = a_transposed and b_transposed, False
+
+    def turned() -> Procedure:
+        p = block(block(plain, loop, size, f"{loop}b"), "k", 2 * depth, "kb")
+        p = pack(p, p.find_loop("i"), operand, dim=0, machine=tile.machine)
+        kernel = any_layout(tile, edges, shapes, *inner)
+        return rename(use(p, gemm(tile.type, *inner), kernel), f"gemm_turning_{operand}")
+
+    regimes = [Regime([Shapes()], turned)]
+    if not a_transposed:
+        by_dots = Shapes(M=up_to(2 * tile.rows), K=over(tile.lanes))
+        regimes.insert(0, Regime([by_dots], lambda: blocking.few_rows_by_transposed(tile)))
+    return _choose(plain, iter(regimes), shapes, "gemm_transposed_b")
