@@ -156,5 +156,5 @@ def test_command(tmp_path, capsys):
     assert "needs sm_80" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
     assert main([*command, "--arch", "sm_90"]) == 0
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["k.cu", "k.h"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["k.cu", "k.d", "k.h"]
     assert "-arch=sm_90" in (tmp_path / "out" / "k.cu").read_text()
