@@ -13,7 +13,8 @@ from .traverse import blocks, operands
 
 MAX_NESTING = 96  # loops, branches and calls inside one another; Python indents 100 deep
 MAX_EXPR_DEPTH = 500
-MAX_STATEMENTS = 100_000  # with every call counted as its body
+MAX_STATEMENTS = 100_000
+MAX_INLINED = 2_000_000  # statements, with every call counted as its body
 MAX_EXPR_SIZE = 100_000  # nodes in the expressions of one statement
 MAX_LITERAL = 2**63 - 1  # of a control value
 MAX_THREADS = 4096  # in the team of one `par` loop
@@ -26,6 +27,7 @@ _SHALLOW = 40
 
 class Measure(NamedTuple):
     statements: int
+    inlined: int
     nesting: int
     expr_depth: int
 
@@ -58,7 +60,8 @@ def _expr_depth(exprs: Sequence[Expr], at: Stmt) -> int:
 def _measure(s: Stmt) -> Measure:
     inner = [_proc_measure(s.callee)] if isinstance(s, Call) else list(map(measure, blocks(s)))
     return Measure(
-        1 + sum(m.statements for m in inner),
+        1 if isinstance(s, Call) else 1 + sum(m.statements for m in inner),
+        1 + sum(m.inlined for m in inner),
         max((m.nesting + 1 for m in inner), default=0),
         max([_expr_depth(operands(s), s), *(m.expr_depth for m in inner)]),
     )
@@ -66,9 +69,9 @@ def _measure(s: Stmt) -> Measure:
 
 def measure(stmts: Sequence[Stmt]) -> Measure:
     if not stmts:
-        return Measure(0, 0, 0)
-    counts, nestings, depths = zip(*map(_measure, stmts), strict=True)
-    return Measure(sum(counts), max(nestings), max(depths))
+        return Measure(0, 0, 0, 0)
+    counts, inlined, nestings, depths = zip(*map(_measure, stmts), strict=True)
+    return Measure(sum(counts), sum(inlined), max(nestings), max(depths))
 
 
 @cached_on_node
@@ -93,5 +96,12 @@ def check_nesting(nesting: int, at: object) -> None:
 def check_limits(proc: Proc) -> None:
     found = _proc_measure(proc)
     check_size(found.statements, proc.span)
+    if found.inlined > MAX_INLINED:
+        raise LimitError(
+            f"with its callees inlined, the proc would have {found.inlined:,} statements; "
+            f"the limit is {MAX_INLINED:,}",
+            at=proc.span,
+            hint="call a large proc from a loop rather than from many places",
+        )
     check_nesting(found.nesting, proc.span)
     make_room(found.nesting + found.expr_depth)
