@@ -4,16 +4,59 @@ from typing import Any as _Any
 
 from . import _vector, inspection, scheduling
 from ._benchmark import Measurement, benchmark
+from ._branching import binary_specialize, bound_loop_by_if, undo_divide_and_guard_loop
+from ._cleanup import cleanup, dce, inline_copies
 from ._combinators import apply, attempt, lift_rc, make_pass, predicate, repeate
 from ._dense import insert_prefetch, microkernel, pack, register_tile, schedule_matmul
+from ._hoisting import hoist_from_loop, hoist_stmt, jam_stmt
 from ._limits import Limits, machine_limits
+from ._moving import reorder_stmt_backwards, reorder_stmt_forward
 from ._recorded import auto_stage_mem, cut_loop_, divide_loop_, fission_, specialize_, stage_mem_
+from ._sharing import cse
 from ._threads import parallelize
+from ._tiling import (
+    cut_loop_and_unroll,
+    divide_loop_recursive,
+    round_loop,
+    tile_loops,
+    tile_loops_bottom_up,
+)
+from ._unrolling import (
+    interleave_outer_loop_with_inner_loop,
+    unroll_and_jam,
+    unroll_and_jam_parent,
+    unroll_buffers,
+    unroll_loops,
+)
 from ._vector import *  # noqa: F403
 from .scheduling import *  # noqa: F403
 
 __all__ = ["apply", "attempt", "lift_rc", "make_pass", "predicate", "repeate"]
 __all__ += ["auto_stage_mem", "cut_loop_", "divide_loop_", "fission_", "specialize_", "stage_mem_"]
+__all__ += [
+    "binary_specialize",
+    "bound_loop_by_if",
+    "cleanup",
+    "cse",
+    "cut_loop_and_unroll",
+    "dce",
+    "divide_loop_recursive",
+    "hoist_from_loop",
+    "hoist_stmt",
+    "inline_copies",
+    "interleave_outer_loop_with_inner_loop",
+    "jam_stmt",
+    "reorder_stmt_backwards",
+    "reorder_stmt_forward",
+    "round_loop",
+    "tile_loops",
+    "tile_loops_bottom_up",
+    "undo_divide_and_guard_loop",
+    "unroll_and_jam",
+    "unroll_and_jam_parent",
+    "unroll_buffers",
+    "unroll_loops",
+]
 __all__ += ["parallelize"]
 __all__ += ["insert_prefetch", "microkernel", "pack", "register_tile", "schedule_matmul"]
 __all__ += ["Limits", "Measurement", "benchmark", "machine_limits"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from loopwright import ArgumentValueError, Procedure, ir
@@ -51,7 +52,7 @@ class Staged(NamedTuple):
 
 
 def divide(
-    p: Procedure, loop: Loop, factor: int, names: tuple[str, str], tail: str
+    p: Procedure, loop: Loop, factor: int, names: Sequence[str], tail: str
 ) -> tuple[Procedure, Divided]:
     """`divide_loop`, where the tail may be "perfect"."""
     if tail not in _TAILS:

@@ -18,7 +18,7 @@ from ...ir import make
 from ...ir import nodes as ir
 from ...ir.base import Sym
 from ...ir.config import FieldSym
-from ...ir.errors import ArgumentValueError, SchedulingError
+from ...ir.errors import ArgumentValueError, LimitError, SchedulingError
 from ...ir.traverse import blocks, clone, operands, substitute, walk, with_blocks
 from ..cursors.statements import BlockCursor, StmtCursor
 from ..edit import Edit
@@ -190,12 +190,27 @@ def delete_unread(proc: Procedure, block_cursor: Block) -> Edit:
             hint = "only a store to a local buffer can be dropped"
             raise SchedulingError(f"`{base}` is a result of the proc", at=stmts[0], hint=hint)
         flows = Flows(*lifetime(block_cursor, base), {base})
+        reads = [a for a in flows.reads if a.stmt not in ours]
+        if _is_filled_anew(block_cursor, base, reads):
+            continue
         refuse_conflict(
-            flows.find(
-                [a for a in flows.writes if a.stmt in ours],
-                [a for a in flows.reads if a.stmt not in ours],
-            ),
+            flows.find([a for a in flows.writes if a.stmt in ours], reads),
             "a value that it leaves in `{}` is read",
             "`recompute` that element before the read",
         )
     return Edit.delete(block_cursor)
+
+
+def _is_filled_anew(block: BlockCursor, base: Sym, reads: Sequence[Access]) -> bool:
+    """Do the reads all follow the block, and see only what is written after it?
+
+    This is the usual case, and far quicker to prove, since the loops round the block drop out.
+    """
+    rest = following(block)
+    if not {a.stmt for a in reads} <= set(walk(rest)):
+        return False
+    flows = Flows(context_at(block).after(*block._stmts), rest, {base})
+    try:
+        return not any(map(flows.find_uninitialised, flows.reads))
+    except LimitError:
+        return False
