@@ -414,3 +414,22 @@ class Shapes(Statements):
         )
         cond = self.one("n > 0", "n < 0", "1 < 2", "n == 2", "n % 2 < 2", "(k + 4) / 8 == 0")
         return self.branch(lambda: [f"{x} += {value}", *self.maybe(0.5)], cond)
+
+    @shape("recompute", "delete_unread", "inline_buffer")
+    def pipeline(self):
+        """A producer's nest, then a stencil over what it made."""
+        stage, lines = self.allocate((FOUR, TWO), "t")
+        self.names.pop("t", None)
+
+        def produce(element):
+            start = [f"{element} = {self.value(stage.type, 1)}"]
+            other = self.one(element, element, "t[0, j]", "t[3 - i, j]")
+            update = [f"{element} += {self.one(other, self.value(stage.type, 0))}"]
+            return self.maybe(0.25) + start + (update if self.chance(0.3) else [])
+
+        def consume():
+            read = f"t[l, 0] + t[{self.one('l + 1', 'l + 1', '3 - l')}, 1]"
+            return [*self.maybe(0.3), f"{self.element(self.argument())} += {read}", *self.maybe()]
+
+        lines += self.sweep(stage, produce) + self.maybe(0.3)
+        return lines + self.loop(consume, ZERO, Bound(None, 3), "l")
