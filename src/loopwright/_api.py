@@ -2,10 +2,14 @@
 
 from ._compiler.define import config, instr, parse_proc, proc
 from ._compiler.ir.config import Config
+from ._compiler.ir.display import display_at_the_prompt
 from ._compiler.ir.extern import Extern
 from ._compiler.ir.memory import DRAM, Memory
 from ._compiler.ir.nodes import ScalarType as ExoType
 from ._compiler.procedure import Procedure
+from ._compiler.rewrite.guidance.differences import diff
+from ._compiler.rewrite.guidance.mismatches import why_not_replace
+from ._compiler.rewrite.guidance.options import options
 from ._compiler.runtime.build import build
 from ._compiler.runtime.export import compile_procs, compile_procs_to_strings
 from ._compiler.runtime.interpreter import interpret
@@ -69,8 +73,13 @@ __all__ = [
     "compile_procs",
     "compile_procs_to_strings",
     "config",
+    "diff",
     "instr",
     "interpret",
+    "options",
     "parse_proc",
     "proc",
+    "why_not_replace",
 ]
+
+display_at_the_prompt()

@@ -20,6 +20,7 @@ from ._compiler.ir.errors import (
     LoopwrightError,
     MemGenError,
     MemoryError,
+    NotEquivalentError,
     ParseError,
     ParseFragmentError,
     RaceError,
@@ -27,6 +28,7 @@ from ._compiler.ir.errors import (
     TypeCheckError,
     UnificationError,
 )
+from ._compiler.ir.tracebacks import trim_tracebacks
 
 __all__ = [
     "AliasError",
@@ -48,10 +50,12 @@ __all__ = [
     "LoopwrightError",
     "MemGenError",
     "MemoryError",
+    "NotEquivalentError",
     "ParseError",
     "ParseFragmentError",
     "RaceError",
     "SchedulingError",
     "TypeCheckError",
     "UnificationError",
+    "trim_tracebacks",
 ]

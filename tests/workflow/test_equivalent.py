@@ -37,7 +37,7 @@ def asserting(*conditions):
         ["n == 2 * m + 300", "k == n - m", "on == True"],
         ["m + n == 777", "m % 97 == 5", "n % 3 == 0"],
         ["stride(a, 0) == 16", "stride(a, 1) == 1"],
-        ["m > 1", "stride(a, 0) == 40", "stride(a, 0) == stride(b, 0)"],
+        ["stride(a, 0) == 40", "stride(a, 0) == stride(b, 0)"],
         ["stride(b, 1) == 2", "stride(b, 0) == 64"],
     ],
     ids=" and ".join,

@@ -20,7 +20,7 @@ from ._options import add_proc_options, integer, natural, require_known
 
 if TYPE_CHECKING:
     from .. import Procedure
-    from ..ir import Param
+    from ..ir import Param, Sym
 
 _WORK = 1e3
 
@@ -104,29 +104,22 @@ def _given_sizes(p: Procedure, given: Mapping[str, Any]) -> dict[str, int]:
     """Those that were given, and those that follow from the shapes of the given arrays."""
     from dataclasses import replace
 
-    from .._compiler.runtime.evaluation import compile_expr
-    from .._compiler.runtime.sizes import Extent, solve_sizes
+    from .._compiler.runtime.sizes import solve_sizes
 
     root = p.node()
-    shapes = {
-        param.name: value.shape
-        for param in root.params
-        if hasattr(value := given.get(param.name.name), "shape") and value.ndim == len(param.shape)
-    }
-    params = tuple(q for q in root.params if q.name in shapes or q.type.is_control())
-    found: dict[Any, int] = {
-        q.name: integer(q.name.name, str(given[q.name.name]))
-        for q in params
-        if q.type.is_control() and q.name.name in given
-    }
-    for size, terms, divisor in solve_sizes(replace(root, params=params)):
+    env: dict[Sym, Any] = {}
+    for param in root.params:
+        if (value := given.get(name := param.name.name)) is None:
+            continue
+        if param.type.is_control():
+            env[param.name] = integer(name, str(value))
+        elif getattr(value, "ndim", None) == len(param.shape):
+            env[param.name] = value
+    params = tuple(param for param in root.params if param.name in env or param.type.is_control())
+    for solution in solve_sizes(replace(root, params=params)):
         with contextlib.suppress(KeyError):  # It needs an index that was not given.
-            known = [
-                c * (shapes[t.name][t.axis] if isinstance(t, Extent) else compile_expr(t)(found))
-                for c, t in terms
-            ]
-            found.setdefault(size, sum(known) // divisor)
-    return {name.name: value for name, value in found.items()}
+            env.setdefault(solution.size, solution.value(env))
+    return {name.name: value for name, value in env.items() if isinstance(value, int)}
 
 
 def _filled(param: Param, array: Any, value: Any) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import builtins
 import inspect
-import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from types import FrameType, FunctionType
@@ -88,24 +87,16 @@ def function_source(function: object) -> tuple[ast.FunctionDef, Source]:
 
 
 def _typed_source(function: FunctionType) -> Source:
-    """The text of a function that is in no file: given to `python -c`, or typed at the prompt."""
+    from .typed import typed_lines
+
     code = function.__code__
-    lines: list[str] = []
-    if code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
-        text = sys.orig_argv[len(sys.orig_argv) - len(sys.argv)]
-        lines = text.splitlines(keepends=True)[code.co_firstlineno - 1 :]
-    elif code.co_filename == "<stdin>" and (readline := sys.modules.get("readline")):
-        count = readline.get_current_history_length()
-        history = [f"{readline.get_history_item(n + 1)}\n" for n in range(count)]
-        starts = [n for n, line in enumerate(history) if f"def {code.co_name}(" in line]
-        lines = history[starts[-1] :] if starts else []
-    block = inspect.getblock(lines) if lines else []
-    if not any(f"def {code.co_name}(" in line for line in block):
+    if not (lines := typed_lines(code)):
         raise ParseError(
             f"cannot read the source of `{code.co_name}`, which is in no file",
             hint="pass its text to `parse_proc` instead",
         )
-    return Source(code.co_filename, block, code.co_firstlineno)
+    # The code's first line is that of its decorator.
+    return Source(code.co_filename, lines, code.co_firstlineno + 1)
 
 
 def frame_scope(frame: FrameType | None) -> Mapping[str, Any]:

@@ -64,7 +64,7 @@ class _Use(NamedTuple):
 
 
 @cached_on_node
-def _with_own_symbols(callee: ir.Proc) -> ir.Proc:
+def with_own_symbols(callee: ir.Proc) -> ir.Proc:
     """A callee that was scheduled from the same proc as the block shares its symbols."""
     names: dict[Sym, ir.Expr | Sym] = {param.name: param.name.copy() for param in callee.params}
     params = tuple(
@@ -80,7 +80,7 @@ class Match:
     """The block and the callee's body, walked in step. What must be equal becomes an equation."""
 
     def __init__(self, callee: ir.Proc, stmts: Sequence[ir.Stmt]) -> None:
-        self._callee = callee = _with_own_symbols(callee)
+        self._callee = callee = with_own_symbols(callee)
         self._params = {param.name: param for param in callee.params}
         self._our_name: dict[Sym, ir.Expr | Sym] = {}
         self._pairs: list[tuple[ir.Expr, ir.Expr]] = []

@@ -20,6 +20,7 @@ from ..ir.nodes import BinaryOp, ScalarType
 from ..ir.printer import describe
 from ..ir.traverse import expr_syms, is_buffer, subexprs
 from .arithmetic import constant, dtype_of
+from .dlpack import host_view, is_foreign
 from .evaluation import CONFIGS, ConfigState, Env, compile_expr
 from .overlap import may_overlap, may_overlap_itself
 from .sizes import Extent, solve_sizes
@@ -140,13 +141,22 @@ class Signature:
                 hint=_packing_hint(p),
             )
         if is_written and not data.flags.writeable:
-            raise ArgumentValueError(f"{self._subject(p)} is written, but is read-only", at=p)
+            raise ArgumentValueError(
+                f"{self._subject(p)} is written, but is read-only",
+                at=p,
+                hint="pass a numpy array for the result" if is_foreign(value) else None,
+            )
         return Array(data, data.shape, self._strides(p, data), is_written)
 
     def _as_ndarray(self, p: ir.Param, value: Any, is_written: bool) -> NDArray[Any]:
         if isinstance(value, np.ndarray):
             return np.asarray(value)
         if not isinstance(value, int | float | np.generic):
+            if is_foreign(value):
+                try:
+                    return host_view(value)
+                except BufferError as why:
+                    raise ArgumentValueError(f"{self._subject(p)} {why}", at=p) from None
             try:
                 return np.asarray(memoryview(value))
             except (TypeError, ValueError, NotImplementedError, BufferError):
@@ -211,12 +221,9 @@ class Signature:
                 at=unsolved[0],
                 hint=f"pass all {_counted(self.proc.params)}",
             )
-        for size, terms, divisor in self.solutions:
-            total = sum(
-                c * (env[t.name].shape[t.axis] if isinstance(t, Extent) else compile_expr(t)(env))
-                for c, t in terms
-            )
-            env[size] = total // divisor
+        for solution in self.solutions:
+            size, terms, _ = solution
+            env[size] = solution.value(env)
             if 1 <= env[size] <= self.size_limit:
                 continue
             sources = dict.fromkeys(t.name for _, t in terms if isinstance(t, Extent))
@@ -276,14 +283,19 @@ def address_of(array: NDArray[Any]) -> int:
 def stride_pins(proc: ir.Proc) -> Iterator[tuple[ir.Stride, ir.Expr]]:
     """The strides that assertions fix. An axis of one element has whichever they ask for."""
     windows = {p.name for p in proc.params if p.is_window}
-    pending = list(proc.preds)
+    pending, pins = list(proc.preds), []
     for pred in pending:
         if isinstance(pred, ir.Binary) and pred.op is BinaryOp.And:
             pending += (pred.lhs, pred.rhs)
         elif isinstance(pred, ir.Binary) and pred.op is BinaryOp.Eq:
             for side, other in ((pred.lhs, pred.rhs), (pred.rhs, pred.lhs)):
                 if isinstance(side, ir.Stride) and side.name in windows:
-                    yield side, other
+                    pins.append((side, other))
+    # One that is fixed outright must not then follow another stride.
+    outright = [(side, other) for side, other in pins if not isinstance(other, ir.Stride)]
+    fixed = {(side.name, side.dim) for side, _ in outright}
+    yield from outright
+    yield from (pin for pin in pins if (pin[0].name, pin[0].dim) not in fixed)
 
 
 def _values_in(exprs: Sequence[ir.Expr], env: Env, origin: str = "") -> str:

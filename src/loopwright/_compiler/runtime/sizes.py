@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Set
 from fractions import Fraction
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..analysis.context import Context
 from ..analysis.terms import eq
@@ -13,7 +13,7 @@ from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.nodes import BinaryOp, ScalarType, UnaryOp
 from ..ir.traverse import expr_syms
-from .evaluation import compile_expr
+from .evaluation import Env, compile_expr
 
 
 class Extent(NamedTuple):
@@ -29,6 +29,14 @@ class Solution(NamedTuple):
     size: Sym
     terms: tuple[tuple[int, Extent | ir.Expr], ...]
     divisor: int
+
+    def value(self, env: Env) -> Any:
+        """`env` has the sizes before it, and for each argument something with a `shape`."""
+        total = sum(
+            c * (env[t.name].shape[t.axis] if isinstance(t, Extent) else compile_expr(t)(env))
+            for c, t in self.terms
+        )
+        return total // self.divisor
 
 
 # A sum of unknown sizes and of things whose values are known, each with its coefficient.

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from ...ir import nodes as ir
 from ...ir.base import Node
+from ...ir.display import Listing
 from ...ir.errors import CursorKindError
 from ...ir.memory import Memory
 from ...ir.nodes import ScalarType
 from ...ir.printer import describe
 from .base import Cursor, CursorList
 from .expressions import ExprListCursor, expr_list
+from .marking import marked_part
 
 if TYPE_CHECKING:
     from ...procedure import Procedure
@@ -60,6 +62,9 @@ class ArgCursor(Cursor):
 
     def __str__(self) -> str:
         return describe(self._node)
+
+    def _listing(self) -> Listing:
+        return Listing.of(marked_part(self._proc._root, self._node, self.name()))
 
 
 class ArgListCursor(CursorList[ArgCursor]):

@@ -6,7 +6,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeVar, overload
 
 from ...ir.base import Node
+from ...ir.display import Displayed, Listing
 from ...ir.errors import ArgumentTypeError, ArgumentValueError, CursorIndexError, InvalidCursorError
+from ...ir.tracebacks import trim_methods
 
 if TYPE_CHECKING:
     from ...procedure import Procedure
@@ -15,7 +17,8 @@ if TYPE_CHECKING:
 CURSOR_CLASSES: dict[type[Node], Any] = {}
 
 
-class Cursor:
+@trim_methods
+class Cursor(Displayed):
     """A part of a proc. Primitives forward a cursor from any proc that theirs was made from."""
 
     __slots__ = ("_proc",)
@@ -23,6 +26,7 @@ class Cursor:
 
     def __init_subclass__(cls, of: Sequence[type[Node]] = ()) -> None:
         super().__init_subclass__()
+        trim_methods(cls)
         CURSOR_CLASSES.update(dict.fromkeys(of, cls))
 
     def proc(self) -> Procedure:
@@ -43,6 +47,9 @@ class Cursor:
     def _blamed(self) -> Sequence[Node]:
         """What an error about this cursor underlines."""
         return ()
+
+    def _listing(self) -> Listing:
+        return Listing.of(str(self) if self else repr(self))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Cursor) or type(other) is not type(self):

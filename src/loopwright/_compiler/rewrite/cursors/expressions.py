@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, cast
 from ...ir import nodes as ir
 from ...ir.base import Node
 from ...ir.config import Config
+from ...ir.display import Listing
 from ...ir.errors import ArgumentTypeError
 from ...ir.nodes import ScalarType
 from ...ir.operators import spelt
 from ...ir.printer import describe
 from ...ir.traverse import operands
 from .base import CURSOR_CLASSES, Cursor, CursorList
+from .marking import marked_part
 
 if TYPE_CHECKING:
     from .arguments import ArgCursor
@@ -82,6 +84,9 @@ class ExprCursor(ExprCursorPrototype):
 
     def __str__(self) -> str:
         return describe(self._node)
+
+    def _listing(self) -> Listing:
+        return Listing.of(marked_part(self._proc._root, self._owner.node(), str(self)))
 
 
 class ExprListCursor(CursorList[ExprCursor], ExprCursorPrototype):

@@ -17,10 +17,15 @@ def _extent(proc: ir.Proc, stmts: Sequence[ir.Stmt]) -> tuple[list[Line], int, i
     return lines, numbers[0], numbers[-1] + 1
 
 
-def marked_stmt(proc: ir.Proc, stmt: ir.Stmt) -> str:
-    lines, start, _ = _extent(proc, [stmt])
-    lines[start] = lines[start]._replace(text=lines[start].text + "  # <-- NODE")
+def marked_part(proc: ir.Proc, holder: ir.Stmt | ir.Param, label: str) -> str:
+    lines = proc_lines(proc, with_asserts=False)
+    start = next((number for number, line in enumerate(lines) if line.stmt is holder), 0)
+    lines[start] = lines[start]._replace(text=f"{lines[start].text}  # <-- {label}")
     return join_lines(lines)
+
+
+def marked_stmt(proc: ir.Proc, stmt: ir.Stmt) -> str:
+    return marked_part(proc, stmt, "NODE")
 
 
 def marked_block(proc: ir.Proc, stmts: Sequence[ir.Stmt]) -> str:

@@ -61,7 +61,7 @@ def _misplaced(scope: Mapping[Sym, Decl], call: ir.Call) -> str | None:
     return None
 
 
-def _call_for(block: BlockCursor, callee: ir.Proc, mem_aware: bool) -> ir.Call:
+def call_for(block: BlockCursor, callee: ir.Proc, mem_aware: bool) -> ir.Call:
     stmts = block._stmts
     match, scope = Match(callee, stmts), scope_at(block)
     require_no_escape(stmts, following(block), "`lift_alloc` it out of the block")
@@ -90,7 +90,7 @@ def _call_for(block: BlockCursor, callee: ir.Proc, mem_aware: bool) -> ir.Call:
 def _replace(block: BlockCursor, callee: ir.Proc, mem_aware: bool) -> Edit:
     block = block[: len(callee.body)]
     try:
-        return Edit.replace(block, [_call_for(block, callee, mem_aware)])
+        return Edit.replace(block, [call_for(block, callee, mem_aware)])
     except Mismatch as problem:
         raise UnificationError(
             f"the block is not an instance of `{callee.name}`: {problem}",
@@ -129,7 +129,7 @@ def replace_matches(proc: Procedure, callee: ir.Proc, mem_aware: bool, once: boo
             continue
         block = BlockCursor(proc, place, length)
         try:
-            step = Edit.replace(block, [_call_for(block, callee, mem_aware)])
+            step = Edit.replace(block, [call_for(block, callee, mem_aware)])
         except LimitError:
             raise
         except (Mismatch, SchedulingError, TypeCheckError):

@@ -1,0 +1,1 @@
+"""Answers for someone who is writing a schedule. Nothing here is trusted."""
