@@ -2,12 +2,12 @@
 
 from typing import Any as _Any
 
-from . import _vector, inspection, scheduling
+from . import _dense, _vector, inspection, scheduling
 from ._benchmark import Measurement, benchmark
 from ._branching import binary_specialize, bound_loop_by_if, undo_divide_and_guard_loop
 from ._cleanup import cleanup, dce, inline_copies
 from ._combinators import apply, attempt, lift_rc, make_pass, predicate, repeate
-from ._dense import insert_prefetch, microkernel, pack, register_tile, schedule_matmul
+from ._dense import *  # noqa: F403
 from ._hoisting import hoist_from_loop, hoist_stmt, jam_stmt
 from ._limits import Limits, machine_limits
 from ._moving import reorder_stmt_backwards, reorder_stmt_forward
@@ -58,7 +58,7 @@ __all__ += [
     "unroll_loops",
 ]
 __all__ += ["parallelize"]
-__all__ += ["insert_prefetch", "microkernel", "pack", "register_tile", "schedule_matmul"]
+__all__ += _dense.__all__
 __all__ += ["Limits", "Measurement", "benchmark", "machine_limits"]
 __all__ += sorted({*_vector.__all__, *scheduling.__all__, *inspection.__all__})
 

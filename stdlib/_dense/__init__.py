@@ -3,6 +3,13 @@
 from .kernels import microkernel
 from .matmul import schedule_matmul
 from .packing import insert_prefetch, pack
-from .registers import register_tile
+from .registers import register_tile, tile_shape
 
-__all__ = ["insert_prefetch", "microkernel", "pack", "register_tile", "schedule_matmul"]
+__all__ = [
+    "insert_prefetch",
+    "microkernel",
+    "pack",
+    "register_tile",
+    "schedule_matmul",
+    "tile_shape",
+]

@@ -85,7 +85,7 @@ def schedule_matmul(
     else:
         a, b = factors(total)
         transposed = layout(a, total, (i, k)) == (1, 0), layout(b, total, (k, j)) == (1, 0)
-        edges = Edges.of(tile, literal(i.hi().node()), literal(j.hi().node()))
+        edges = Edges.of(tile, i.hi().node(), j.hi().node())
         shapes = Shapes(*map(_trip_counts, (i, j, k)))
         plain = gemm(tile.type, *transposed)
         kernel = shared_gemm(tile, edges, shapes, transposed, threads)

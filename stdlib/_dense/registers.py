@@ -80,7 +80,7 @@ def register_tile(
     p = _outermost(from_zero(from_zero(proc, i), j), i, j)
     i, j = p.forward(i), p.forward(j)
     tile = tile_for(machine, type_name(_sum_in(j)[1]), rows, vectors)
-    edges = Edges.of(tile, literal(i.hi().node()), literal(j.hi().node()))
+    edges = Edges.of(tile, i.hi().node(), j.hi().node())
     names = i.name(), j.name()
     io, jo = (fresh_at(i, f"{name}o") for name in names)
     has_rows = f"{tile.rows} * ({io} + 1) <= {i.hi()}"
@@ -92,6 +92,7 @@ def register_tile(
 
     p = divide_loop(p, j, tile.columns, [jo, names[1]], tail="min")
     p = lift_scope(divide_loop(p, i, tile.rows, [io, names[0]], tail="min"), j)
+    p = simplify(p, p.forward(j).body())  # The indices of a packed operand lose their divisions.
     cases = {f"{has_rows} and {has_columns}": "whole"} if has_whole else {}
     if edges.bottom:
         cases[has_columns] = "bottom"
@@ -109,6 +110,17 @@ def register_tile(
         edge, _ = hold(plain, expect(ForCursor, plain.body()[0]), tile, *shape)
         p = call_eqv(p, p.forward(copy)[0], edge)
     return p, RegisterTile(i, j, sum_loop)
+
+
+def tile_shape(
+    machine: Machine | None = None,
+    type: str = "f32",
+    rows: int | None = None,
+    vectors: int | None = None,
+) -> tuple[int, int]:
+    """The rows and columns of the tile that `register_tile` and `microkernel` make."""
+    tile = tile_for(machine, type, rows, vectors)
+    return tile.rows, tile.columns
 
 
 def _outermost(p: Procedure, i: ForCursor, j: ForCursor) -> Procedure:
@@ -166,7 +178,6 @@ def hold(
     p = _with_own_sum(p, j, total, fresh_at(i, "sums"))
     tail = "min" if tile.is_plain else "guard"
     p = divide_loop(p, j, tile.lanes, [v, lane], tail=tail, perfect=not partial)
-    p = simplify(p) if "/" in str(total.rhs()) else p  # so that packed operands are contiguous
     depth = len(scopes(p.forward(loops[0]))) - len(scopes(i))
     extents = (tile.lanes, lane), (tile.vectors, v), (tile.rows, row)
     for alloc in p.forward(loops[0]).expand(None, 0):

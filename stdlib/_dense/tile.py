@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from loopwright import ArgumentTypeError, ArgumentValueError
+from loopwright import ArgumentTypeError, ArgumentValueError, ir
 from loopwright.platforms import Machine, native
 
-from .._nests import require_counts
+from .._nests import literal, require_counts
 
 # A compiler unrolls a loop of a few lanes before it can vectorize it, so it is given long ones.
 _PLAIN_VECTOR_BYTES = 128
@@ -55,20 +55,29 @@ class Tile(NamedTuple):
 
 
 class Edges(NamedTuple):
-    """The partial tiles that can occur. The extents of the whole are literals, or `None`."""
+    """The partial tiles that can occur."""
 
     bottom: tuple[int, ...]  # the heights of tiles that have every column
     right: tuple[int, ...]  # the heights of those that do not,
     vectors: tuple[int, ...]  # and how many vectors they reach into
 
     @classmethod
-    def of(cls, tile: Tile, rows: int | None, columns: int | None) -> Edges:
+    def of(cls, tile: Tile, height: ir.Expr, width: ir.Expr) -> Edges:
+        rows, columns = _like(height, tile.rows), _like(width, tile.columns)
         short = tuple(range(1, tile.rows)) if rows is None else _nonzero(rows % tile.rows)
         heights = short + ((tile.rows,) if rows is None or rows >= tile.rows else ())
         if columns is None:
             return cls(short, heights, tuple(range(1, tile.vectors + 1)))
         vectors = _nonzero(math.ceil(columns % tile.columns / tile.lanes))
         return cls(short if columns >= tile.columns else (), heights if vectors else (), vectors)
+
+
+def _like(extent: ir.Expr, size: int) -> int | None:
+    """A number with the same partial tiles as an extent, if they are known."""
+    if isinstance(extent, ir.Binary) and extent.op is ir.BinaryOp.Mul:
+        if any((literal(factor) or 1) % size == 0 for factor in (extent.lhs, extent.rhs)):
+            return size
+    return literal(extent)
 
 
 def _nonzero(n: int) -> tuple[int, ...]:
