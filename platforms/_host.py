@@ -15,15 +15,16 @@ from loopwright.memories import DRAM_STACK
 from loopwright.targets import missing_features
 
 from .machine import Machine
+from .neon._table import MACHINE as _NEON
+from .rvv._table import MACHINE as _RVV
+from .sve._table import SVE_VLS
 from .x86._table import AVX2_MACHINE, AVX512_MACHINE
 
 # With no instructions a schedule leaves short loops over stack arrays, for the C compiler.
 _PORTABLE = Machine(name="portable", vector_memory=DRAM_STACK, vector_bytes=16, registers=16)
 
-# Best first.
-MACHINES: Mapping[str, Machine] = MappingProxyType(
-    {machine.name: machine for machine in (AVX512_MACHINE, AVX2_MACHINE, _PORTABLE)}
-)
+_BEST_FIRST = (AVX512_MACHINE, AVX2_MACHINE, SVE_VLS(256).machine, _NEON, _RVV, _PORTABLE)
+MACHINES: Mapping[str, Machine] = MappingProxyType({m.name: m for m in _BEST_FIRST})
 
 _CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
 _UNITS = {"K": 2**10, "M": 2**20}
@@ -48,7 +49,10 @@ def native() -> Machine:
 
 @functools.cache
 def _detected() -> Machine:
-    best = next(m for m in MACHINES.values() if not missing_features(m.features))
+    # With 128 bits, SVE is no wider than Neon.
+    lengths = (n for n in range(256, 2049, 128) if not missing_features([f"sve-vector-bits={n}"]))
+    candidates = [*(SVE_VLS(bits).machine for bits in lengths), *MACHINES.values()]
+    best = next(m for m in candidates if not missing_features(m.features))
     found = _cache_sizes()
     return dataclasses.replace(
         best,

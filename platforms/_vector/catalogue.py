@@ -1,4 +1,4 @@
-"""The instructions of a platform module. Each is made when it is first asked for."""
+"""The instructions of a platform module. Each is made when it is first used."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from loopwright import Procedure
+from loopwright.targets import feature_flags
 
 from ..machine import Machine
 from .forms import Form
+from .registers import Registers
 from .roles import FORMS
 from .spelling import InstructionSet, Vector
 
@@ -30,6 +32,10 @@ class Catalogue:
         self.named: dict[str, _Row] = {}
         self._made: dict[str, Procedure] = {}
         self._sets = sets
+        for isa in sets:
+            for memory in (isa.memory, isa.masks):
+                if issubclass(memory, Registers):
+                    memory.serve(isa)
         self._roles = {
             isa: {
                 (role, type): f"{isa.name}_{role}_{type}"
@@ -55,7 +61,7 @@ class Catalogue:
         """Always the same object for a name, even if two threads make it at once."""
         if name not in self._made:
             v, form, features = self.named.get(name) or self._unnamed(name)
-            self._made.setdefault(name, form.make(name, v, features))
+            self._made.setdefault(name, Procedure.deferred(lambda: form.make(name, v, features)))
         return self._made[name]
 
     def attribute(self, module: str, name: str) -> Procedure:
@@ -69,6 +75,7 @@ class Catalogue:
         return Machine(
             **{"name": isa.name, **details},
             features=isa.features,
+            flags=tuple(feature_flags(isa.features)),
             vector_memory=isa.memory,
             mask_memory=isa.masks,
             vector_bytes=isa.bits // 8,

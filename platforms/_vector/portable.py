@@ -22,6 +22,9 @@ _ANY_TYPE = {
     "gt": "$lt($1, $0)",
     "ge": "$le($1, $0)",
     "ne": "$not($eq($0, $1))",
+    # For a reduction, which may keep either of two zeros.
+    "any_min": "$min($0, $1)",
+    "any_max": "$max($0, $1)",
     "fma_pinned": "$fma($0, $1, $2)",
     "relu": "$V $self($V x) { return $where($gt(x, $zero), x, $zero); }",
     "stream": "$store($0, $1)",
@@ -139,7 +142,7 @@ _FLOATS = {
     "max": "$V $self($V x, $V y) { return $where($either($gt(x, y), $ne(x, x)), x, y); }",
     "fmaxf": "$V $self($V x, $V y) { return $where($either($gt(x, y), $ne(y, y)), x, y); }",
     # Between two numbers; a NaN stays one.
-    "clamp": "$min($all($2), $max($all($1), $0))",
+    "clamp": "$any_min($all($2), $any_max($all($1), $0))",
     "count_from": """
         $V $self(int64_t n) {
             if (-(1 << 24) < n && n < (1 << 24) - $N) return $add($all(($T)n), $numbers());
@@ -182,10 +185,18 @@ _SIGNED = {
 }
 
 
+# For Arm, whose own min and max give NaN if an operand is, but take -0.0 to be less than 0.0.
+SECOND_IF_EQUAL = {
+    op: f"$V $self($V x, $V y) {{ return $where($eq(x, y), y, $any_{op}(x, y)); }}"
+    for op in ("min", "max")
+}
+
+
 def _reductions(v: Vector) -> Spellings:
     """`reduce_OP(x)` combines the lanes, and `fold_OP(start, x)` a scalar too."""
     table = {
-        f"fold_{op}": f"$reduce_{op}(${op}($all($0), $1))" for op in ("min", "max", "and", "or")
+        f"fold_{op}": f"$reduce_{op}(${step}($all($0), $1))"
+        for op, step in {"min": "any_min", "max": "any_max", "and": "and", "or": "or"}.items()
     }
     for op, sign in {"add": "+", "mul": "*", "xor": "^"}.items():
         wrapping = f"($T)((uint64_t)$0 {sign} (uint64_t)$1)"

@@ -123,7 +123,8 @@ def _reductions() -> _Rows:
         lane = f"{{0}} {sign}= src[i]" if sign else f"{{0}} = {op}({{0}}, src[i])"
         wide = "accumulate" if op == "add" else f"accumulate_{op}"
         across, fold = "sum" if op == "add" else f"reduce_{op}", f"$fold_{op}"
-        form = Form("dst src", lane.format("dst[i]"), f"@dst = ${op}(@dst, @src)", types)
+        step = op if sign else f"any_{op}"
+        form = Form("dst src", lane.format("dst[i]"), f"@dst = ${step}(@dst, @src)", types)
         yield wide, form
         yield f"masked_{wide}", masked(form)
         yield across, Form("one src", lane.format("one[0]"), f"@one = {fold}(@one, @src)", types)

@@ -20,7 +20,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from loopwright import Memory
+from loopwright.memories import VectorMemory
 
 Spellings: TypeAlias = Mapping[str, str]
 
@@ -55,11 +55,14 @@ class InstructionSet:
     """One kind of vector register, and how C operates on it."""
 
     name: str
-    bits: int
-    memory: type[Memory]
-    masks: type[Memory]
+    memory: type[VectorMemory]
+    masks: type[VectorMemory]
     features: tuple[str, ...]
     spellings: Callable[[Vector], Spellings]
+
+    @property
+    def bits(self) -> int:
+        return self.memory.bits
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,15 @@ class Vector:
     def c_element(self) -> str:
         floats = {"f16": "_Float16", "f32": "float", "f64": "double"}
         return floats.get(self.type, f"{'u' * self.is_unsigned}int{self.bits}_t")
+
+    @property
+    def c_family(self) -> str:
+        """As in the names of Arm's and RISC-V's vector types."""
+        return f"{'float' if self.is_float else 'uint' if self.is_unsigned else 'int'}{self.bits}"
+
+    @property
+    def arm_suffix(self) -> str:
+        return f"{self.type[0].replace('i', 's')}{self.bits}"
 
     def of(self, type: str) -> Vector:
         """The same register with another type in it."""

@@ -8,7 +8,7 @@ from loopwright.memories import AVX2, AVX512
 from ._table import AVX2_MASK, AVX512_MASK
 from ._table import CATALOGUE as _CATALOGUE
 
-# The other roles' instructions are attributes too, but are too many for `import *` to make.
+# The other roles' instructions are attributes too, under the names that they print with.
 __all__ = ["AVX2", "AVX2_MASK", "AVX512", "AVX512_MASK", "DRAM", "instr", "relu", "select"]
 __all__ += list(_CATALOGUE.named)
 

@@ -212,6 +212,5 @@ def avx512(v: Vector) -> Spellings:
     if v.is_float:
         return table | _AVX512_WORDS | _AVX512_FLOATS
     for op in _PREDICATES:
-        name = "neq" if op == "ne" else op
-        table[op] = f"_mm512_cmp{name}_ep{v.type[0]}{v.bits}_mask($0, $1)"
+        table[op] = f"_mm512_cmp_ep{v.type[0]}{v.bits}_mask($0, $1, _MM_CMPINT_{op.upper()})"
     return table | _AVX512_WORDS

@@ -2,39 +2,26 @@
 
 from __future__ import annotations
 
-from loopwright.memories import AVX2, AVX512, VectorMemory
+from loopwright.memories import AVX2, AVX512
 
 from .._vector.catalogue import Catalogue
 from .._vector.forms import Form
+from .._vector.registers import Masks
 from .._vector.roles import FORMS, masked
 from .._vector.spelling import FLOATS, InstructionSet, Vector
 from . import _spellings
 
 
-class AVX2_MASK(VectorMemory):
+class AVX2_MASK(Masks):
     """One bool for each lane of an AVX2 register."""
 
-    bits, features, holds_masks = 256, AVX2.features, True
-    header = AVX2.header
 
-    @classmethod
-    def register(cls, prim_type: str, lanes: int) -> str:
-        return "__m256i"
-
-
-class AVX512_MASK(VectorMemory):
+class AVX512_MASK(Masks):
     """One bool for each lane of an AVX-512 register."""
 
-    bits, features, holds_masks = 512, AVX512.features, True
-    header = AVX512.header
 
-    @classmethod
-    def register(cls, prim_type: str, lanes: int) -> str:
-        return f"__mmask{lanes}" if lanes <= 16 else "__m512i"
-
-
-_AVX2 = InstructionSet("avx2", 256, AVX2, AVX2_MASK, ("avx2", "fma"), _spellings.avx2)
-_AVX512 = InstructionSet("avx512", 512, AVX512, AVX512_MASK, ("avx512f",), _spellings.avx512)
+_AVX2 = InstructionSet("avx2", AVX2, AVX2_MASK, ("avx2", "fma"), _spellings.avx2)
+_AVX512 = InstructionSet("avx512", AVX512, AVX512_MASK, ("avx512f",), _spellings.avx512)
 CATALOGUE = Catalogue(_AVX2, _AVX512)
 
 _ARITHMETIC = ("add", "sub", "mul", "div")
@@ -159,5 +146,5 @@ _name_widenings(
 _name_shorts(Vector(_AVX2, "ui16"))
 CATALOGUE.add("prefetch", Vector(_AVX2, "f32"), _prefetch())
 
-AVX2_MACHINE = CATALOGUE.machine(_AVX2, flags=("-mavx2", "-mfma"), registers=16)
-AVX512_MACHINE = CATALOGUE.machine(_AVX512, flags=("-mavx512f",), registers=32, l2_bytes=2**20)
+AVX2_MACHINE = CATALOGUE.machine(_AVX2, registers=16)
+AVX512_MACHINE = CATALOGUE.machine(_AVX512, registers=32, l2_bytes=2**20)

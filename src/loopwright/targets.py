@@ -7,6 +7,7 @@ from ._compiler.backend.library import Entry, Library
 from ._compiler.backend.toolkit import Affine, Atom, Facts, checked, gpu_program, writes
 from ._compiler.runtime.build import c_files, emit_files, host_kernel, register_target, target_names
 from ._compiler.runtime.export import emit
+from ._compiler.runtime.features import feature_flags
 from ._compiler.runtime.hooks import Argument, argument_checker, cached_library
 from ._compiler.runtime.host import missing_features
 from ._compiler.runtime.kernel import Kernel
@@ -30,6 +31,7 @@ __all__ = [
     "checked",
     "emit",
     "emit_files",
+    "feature_flags",
     "gpu_program",
     "host_kernel",
     "missing_features",

@@ -1,6 +1,6 @@
 """Queries on procs and cursors, and range analysis.
 
-`import *` also brings the top-level names, the cursors, the memories and the x86 instructions.
+`import *` also brings the top-level names, the cursors, the memories, `x86` and `neon`.
 """
 
 from typing import Any as _Any
@@ -11,6 +11,7 @@ from loopwright import cursors as _cursors
 from loopwright import memories as _memories
 from loopwright.cursors import *  # noqa: F403
 from loopwright.memories import *  # noqa: F403
+from loopwright.platforms import neon as _neon
 from loopwright.platforms import x86 as _x86
 from loopwright.primitives import infer_window
 
@@ -146,11 +147,13 @@ __all__ = [
     "nrl",
     "rln",
 ]
-__all__ += sorted({*_loopwright.__all__, *_cursors.__all__, *_memories.__all__, *_x86.__all__})
+__all__ += sorted(
+    {*_loopwright.__all__, *_cursors.__all__, *_memories.__all__, *_x86.__all__, *_neon.__all__}
+)
 
 
 def __getattr__(name: str) -> _Any:
-    # An instruction is parsed when it is first asked for.
-    if name not in _x86.__all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(_x86, name)
+    for platform in (_x86, _neon):
+        if name in platform.__all__:
+            return getattr(platform, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

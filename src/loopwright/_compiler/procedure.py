@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from .backend.templates import check_template
@@ -34,6 +34,13 @@ class Procedure(ProcHandle):
     """An immutable kernel. A rewrite returns a new one, which remembers where it came from."""
 
     __slots__ = ()
+
+    @staticmethod
+    def deferred(make: Callable[[], Procedure]) -> Procedure:
+        """Stands for `make()`, which is called on first use, so that a library imports quickly."""
+        if not callable(make):
+            raise ArgumentTypeError("`deferred` takes a function that returns a proc")
+        return _Deferred(make)
 
     def _derived(self, root: ir.Proc) -> Procedure:
         if root.instr:
@@ -201,3 +208,17 @@ def root_of(proc: object) -> ir.Proc:
     if not isinstance(proc, Procedure):
         raise ArgumentTypeError(f"expected a Procedure, not {proc!r}")
     return proc._root
+
+
+class _Deferred(Procedure):
+    __slots__ = ("_make", "_made")
+
+    def __init__(self, make: Callable[[], Procedure]) -> None:
+        self._make = make
+        self._made: list[ir.Proc] = []
+
+    @property
+    def _root(self) -> ir.Proc:  # type: ignore[override]
+        if not self._made:
+            self._made.append(root_of(self._make()))
+        return self._made[0]  # The first, if two threads made one each.

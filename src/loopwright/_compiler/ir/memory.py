@@ -124,6 +124,14 @@ class Memory:
         return f"{data}[{generate_offset(indices, strides)}]"
 
     @classmethod
+    def transfers(cls, prim_type: str, shape: Sequence[int | None]) -> tuple[Any, ...] | None:
+        """For `check_instr`: instructions `(load, store)` that fill and read an operand.
+
+        None if its `window` is a C object that holds the elements in order.
+        """
+        return None
+
+    @classmethod
     def can_read(cls) -> bool:
         """May code other than an instruction read it?"""
         return False

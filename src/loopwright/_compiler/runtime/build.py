@@ -53,7 +53,16 @@ def c_files(procs: Sequence[ProcHandle], stem: str, arch: str | None = None) -> 
     return {stem + source_suffix(procs, arch): source, f"{stem}.h": header}
 
 
-_targets = {"c": Target(lambda p: host_kernel(p)[0], _is_for_host, 0, c_files)}
+def _emulated(p: ProcHandle) -> Kernel:
+    from .emulation.target import build_emulated
+
+    return build_emulated(lowered(p)._root)
+
+
+_targets = {
+    "c": Target(lambda p: host_kernel(p)[0], _is_for_host, 0, c_files),
+    "c-emulator": Target(_emulated, None, 0, c_files),
+}
 
 
 def _load_shipped() -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..analysis.precision import resolve_precisions
@@ -17,44 +17,50 @@ from .entry import admit_function, enter_function, entry_source
 from .host import missing_features
 from .kernel import Kernel
 from .packing import packed_signature
-from .toolchain import CompileFailure, find_compiler, kernel_flags, native_features
+from .toolchain import CompileFailure, Compiler, find_compiler, kernel_flags, native_features
 
 SOURCE, HEADER = "kernel.c", "kernel.h"
 
 
 def build_for_host(proc: ir.Proc, files: Mapping[str, str], epilogue: str) -> tuple[Kernel, Path]:
-    _check_callable(proc)
-    library = emit_library([proc], HEADER)
-    entry = library.entries[proc]
-    signature = Signature(packed_signature(resolve_precisions(proc)), entry.size_limit)
-    entry_lines = enter_function(signature.proc, entry) + admit_function(signature)
-    path = compile_library(proc, library, [*entry_lines, epilogue], files)
+    library, signature = emit_callable(proc)
+    if missing := missing_features(native_features(library.features)):
+        raise BuildError(
+            f"`{proc.name}` needs {', '.join(missing)}, which this CPU lacks",
+            at=proc.span,
+            hint='schedule it for `platforms.native()`, build it with target="c-emulator", '
+            "or emit its C with `compile_procs`",
+        )
+    entry_lines = enter_function(signature.proc, library.entries[proc]) + admit_function(signature)
+    entry = entry_source(library, SOURCE, [*entry_lines, epilogue])
+    flags = kernel_flags(library.features, library.uses_openmp)
+    path = compile_entry(proc, library, entry, find_compiler(), flags, files)
     call = make_caller(signature, path, _is_reentrant(proc))
     source_path = path.with_name(SOURCE)
     return Kernel(call, name=proc.name, source=library.source, source_path=source_path), path
 
 
-def compile_library(
-    proc: ir.Proc, library: Library, entry_lines: Iterable[str], beside: Mapping[str, str] = {}
+def emit_callable(proc: ir.Proc) -> tuple[Library, Signature]:
+    _check_callable(proc)
+    library = emit_library([proc], HEADER)
+    size_limit = library.entries[proc].size_limit
+    return library, Signature(packed_signature(resolve_precisions(proc)), size_limit)
+
+
+def compile_entry(
+    proc: ir.Proc,
+    library: Library,
+    entry: str,
+    compiler: Compiler,
+    flags: Sequence[str],
+    beside: Mapping[str, str] = {},
 ) -> Path:
-    """Compile `library` with its entry points, or find it in the cache. Errors blame `proc`."""
-    if missing := missing_features(native_features(library.features)):
-        raise BuildError(
-            f"`{proc.name}` needs {', '.join(missing)}, which this CPU lacks",
-            at=proc.span,
-            hint="schedule it for `platforms.native()`, or emit its C with `compile_procs`",
-        )
-    files = {
-        "entry.c": entry_source(library, SOURCE, entry_lines),
-        SOURCE: library.source,
-        HEADER: library.header,
-        **beside,
-    }
-    compiler, flags = find_compiler(), kernel_flags(library.features, library.uses_openmp)
+    """Compile `entry`, which includes `library`, or find it in the cache. Errors blame `proc`."""
+    files = {"entry.c": entry, SOURCE: library.source, HEADER: library.header, **beside}
     try:
         return compiled(proc.name, files, compiler, flags)
     except CompileFailure as failure:
-        if library.uses_openmp:
+        if "-fopenmp" in flags:
             compiler.check_openmp()
         raise BuildError(
             f"`{compiler.command[0]}` failed to compile `{proc.name}`:\n{failure}",

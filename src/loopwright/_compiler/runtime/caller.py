@@ -11,7 +11,7 @@ import struct
 import sys
 import sysconfig
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -21,7 +21,7 @@ from ..ir import nodes as ir
 from ..ir.errors import ArgumentTypeError, BuildError, KernelError
 from ..ir.nodes import ScalarType
 from ..ir.traverse import is_buffer
-from .arguments import Signature
+from .arguments import BoundCall, Signature
 from .arithmetic import dtype_of
 from .cache import compiled
 from .entry import ADMIT, ENTER, words_of
@@ -32,6 +32,23 @@ _ALLOCATION_FAILED = 1
 # Like the code that they refer to, these last as long as the process.
 _extensions: dict[str, ModuleType | None] = {}
 _library_locks: dict[Path, threading.Lock] = {}
+
+
+def kernel_failure(proc: ir.Proc, status: int) -> KernelError:
+    why = "could not allocate memory" if status == _ALLOCATION_FAILED else f"gave {status=}"
+    return KernelError(f"`{proc.name}` {why}; its outputs may be partly written", at=proc.span)
+
+
+def bind_positional(
+    signature: Signature, args: Sequence[object], keywords: Mapping[str, object]
+) -> BoundCall:
+    if keywords:
+        proc = signature.proc
+        raise ArgumentTypeError(
+            f"`{proc.name}` takes positional arguments only, not `{next(iter(keywords))}=`",
+            at=proc.span,
+        )
+    return signature.bind(args)
 
 
 def make_caller(signature: Signature, library: Path, is_reentrant: bool) -> Callable[..., None]:
@@ -50,17 +67,10 @@ def make_caller(signature: Signature, library: Path, is_reentrant: bool) -> Call
     lock = None if is_reentrant else _library_locks.setdefault(library, threading.Lock())
 
     def report_failure(status: int) -> None:
-        why = "could not allocate memory" if status == _ALLOCATION_FAILED else f"gave {status=}"
-        raise KernelError(f"`{proc.name}` {why}; its outputs may be partly written", at=proc.span)
+        raise kernel_failure(proc, status)
 
     def checked_call(*args: object, **keywords: object) -> None:
-        if keywords:
-            raise ArgumentTypeError(
-                f"`{proc.name}` takes positional arguments only, not `{next(iter(keywords))}=`",
-                at=proc.span,
-            )
-        call = signature.bind(args)
-        words = words_of(signature, call)
+        words = words_of(signature, bind_positional(signature, args, keywords))
         with lock or contextlib.nullcontext():
             status = enter((ctypes.c_int64 * len(words))(*words))
         if status:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from ..ir.errors import BuildError
 from . import host
+from .features import feature_flags, sve_flags
 
 _CANDIDATES = ("cc", "gcc", "clang")
 _INSTALL_COMPILER = (
@@ -40,21 +41,34 @@ class CompileFailure(Exception):
 class Compiler(NamedTuple):
     command: tuple[str, ...]
     version: str
+    makes_program: bool = False
 
     def link(self, source: Path, flags: Sequence[str], output: Path) -> None:
-        """Compile one file to a shared library."""
+        """Compile one file to a shared library, or else to a program."""
+        kind = ("-pipe",) if self.makes_program else _SHARED_LIBRARY
         # The source comes first so that libraries among the flags are linked.
-        command = [*self.command, str(source), *_SHARED_LIBRARY, *flags, "-o", str(output)]
+        command = [*self.command, str(source), *kind, *flags, "-o", str(output)]
         result = _run(command)
         if result.returncode or not output.is_file():
             raise _failure(result, source.parent)
+
+    def accepts(self, text: str) -> bool:
+        """Does this pass the preprocessor?"""
+        with tempfile.TemporaryDirectory() as directory:
+            source = Path(directory, "probe.c")
+            source.write_text(text + "\n")
+            return not _run(
+                [*self.command, "-E", *_words("LOOPWRIGHT_CFLAGS"), str(source)]
+            ).returncode
 
     def check_openmp(self) -> None:
         with tempfile.TemporaryDirectory() as directory:
             source = Path(directory, "probe.c")
             source.write_text("void f(int *x) {\n#pragma omp parallel\n*x = 0;\n}\n")
             try:
-                self.link(source, ["-fopenmp"], source.with_suffix(".so"))
+                self._replace(makes_program=False).link(
+                    source, ["-fopenmp"], source.with_suffix(".so")
+                )
             except CompileFailure:
                 raise BuildError(
                     f"`par` loops need OpenMP, which `{shlex.join(self.command)}` lacks",
@@ -125,6 +139,10 @@ def find_compiler() -> Compiler:
     if not path:
         missing = f"CC is `{name}`, which" if name else "a C compiler"
         raise BuildError(f"{missing} was not found", hint=_INSTALL_COMPILER)
+    return compiler_at(path, *options)
+
+
+def compiler_at(path: str, *options: str) -> Compiler:
     return _identified((os.path.abspath(path), *options), os.stat(path).st_mtime_ns)
 
 
@@ -145,11 +163,19 @@ def native_features(features: Iterable[str]) -> list[str]:
     return sorted(set(features).difference(emulated))
 
 
-def kernel_flags(features: Iterable[str], uses_openmp: bool) -> list[str]:
+def _host_flags(features: Sequence[str]) -> list[str]:
     if host.is_x86():
-        target = ["-march=native", *(f"-m{feature}" for feature in native_features(features))]
-    else:
-        target = ["-mcpu=native"] if (sys.platform, host.machine()) == ("linux", "aarch64") else []
+        return ["-march=native", *feature_flags(features)]
+    if (sys.platform, host.machine()) == ("linux", "aarch64"):
+        return ["-mcpu=native", *sve_flags(features)]  # It would conflict with a `-march`.
+    return [] if sys.platform == "darwin" else feature_flags(features)
+
+
+def kernel_flags(
+    features: Iterable[str], uses_openmp: bool, target: Sequence[str] | None = None
+) -> list[str]:
+    """For the host, unless `target` has the flags for another CPU."""
+    target = _host_flags(native_features(features)) if target is None else target
     threads = ["-fopenmp"] if uses_openmp else []
     return [*_OPTIMISED, *_EXACT, *target, *threads, *_words("LOOPWRIGHT_CFLAGS"), "-lm"]
 
@@ -157,4 +183,4 @@ def kernel_flags(features: Iterable[str], uses_openmp: bool) -> list[str]:
 def library_flags(features: Iterable[str], uses_openmp: bool) -> list[str]:
     """What emitted C needs of gcc or clang in a user's build, whatever the host."""
     threads = ["-fopenmp"] if uses_openmp else []
-    return [*_EXACT, "-fno-math-errno", *(f"-m{name}" for name in sorted(features)), *threads]
+    return [*_EXACT, "-fno-math-errno", *feature_flags(features), *threads]

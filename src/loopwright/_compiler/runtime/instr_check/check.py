@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import pickle
-import signal
-import subprocess
-import sys
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...backend.library import Entry, emit_library
 from ...ir import nodes as ir
 from ...ir.errors import BuildError, Counterexample, MemGenError
 from ...ir.traverse import call_order, is_buffer
-from ..c_target import HEADER, compile_library
-from ..entry import ENTER, enter_function
-from . import guarded
+from ..c_target import HEADER
+from ..emulation.program import Buffer, Call, Program
 from .errors import InstrMismatchError
 from .harness import Transfers, harness
 from .trial import Trial, make_trials
@@ -42,13 +35,10 @@ def check_instrs(instrs: Sequence[ir.Proc], options: Options, as_literals: bool 
     """One compile serves all the instructions, unless it fails."""
     jobs = [job for k, p in enumerate(instrs) for job in _jobs(p, k, options, as_literals)]
     harnesses = list(dict.fromkeys(job.harness for job in jobs))
-    functions = {h: f"{ENTER}_{number}" for number, h in enumerate(harnesses)}
+    numbers = {h: number for number, h in enumerate(harnesses)}
     try:
         library = emit_library(harnesses, HEADER)
-        lines = [
-            line for h in harnesses for line in enter_function(h, library.entries[h], functions[h])
-        ]
-        path = compile_library(instrs[0], library, lines)
+        program = Program(instrs[0], library, [(h, library.entries[h]) for h in harnesses])
     except (BuildError, MemGenError):
         if len(instrs) > 1:
             check_instrs(instrs[: len(instrs) // 2], options)
@@ -60,10 +50,10 @@ def check_instrs(instrs: Sequence[ir.Proc], options: Options, as_literals: bool 
             check_instrs(instrs, options, as_literals=True)
         return
     calls = [
-        (functions[job.harness], job.trial.placement, _words(job, library.entries[job.harness]))
+        Call(numbers[job.harness], job.trial.placement, _words(job, library.entries[job.harness]))
         for job in jobs
     ]
-    results, ending = _run_guarded(path, calls)
+    results, ending = program.run(calls, TIMEOUT_S)
     for job, (status, buffers) in zip(jobs, results, strict=False):
         declared = sum(p.instr.ulps or 0 for p in call_order([job.instr]) if p.instr)
         _compare(job, status, buffers, options.ulps + declared)
@@ -88,41 +78,18 @@ def _jobs(instr: ir.Proc, number: int, options: Options, as_literals: bool) -> l
     return jobs
 
 
-def _words(job: _Job, entry: Entry) -> list[object]:
+def _words(job: _Job, entry: Entry) -> list[int | Buffer]:
     case, passed = job.trial.case, {p.name for p in job.harness.params}
-    words: list[object] = []
+    words: list[int | Buffer] = []
     for p in job.instr.params:
         if is_buffer(p):
             operand, size = job.trial.operands[p.name], p.type.bits // 8
             live, alignment = operand.live(), max(size, entry.alignments.get(p.name, 1))
-            words.append((operand.before[live].tobytes(), live.start * size, alignment))
+            words.append(Buffer(operand.before[live].tobytes(), live.start * size, alignment))
             words += [*case.strides[p.name], *case.shapes[p.name]]
         elif p.name in passed:
             words.append(case.controls[p.name])
     return words
-
-
-def _run_guarded(library: Path, calls: Sequence[object]) -> tuple[list[Any], str]:
-    """The results of the calls that returned, and how the process ended if not all did."""
-    with tempfile.TemporaryDirectory() as directory:
-        jobs, output = Path(directory, "jobs"), Path(directory, "results")
-        jobs.write_bytes(pickle.dumps(calls))
-        command = [sys.executable, "-I", "-S", guarded.__file__, *map(str, (library, jobs, output))]
-        try:
-            child = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S)
-        except subprocess.TimeoutExpired:
-            ending = f"was still running after {TIMEOUT_S} s"
-        else:
-            if not output.exists():
-                said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-                raise BuildError(f"the instructions compiled, but cannot be loaded: {said}")
-            code = child.returncode
-            ending = f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
-        results = []
-        with output.open("rb") as file:
-            while file.peek(1):
-                results.append(pickle.load(file))
-    return results, ending
 
 
 def _compare(job: _Job, status: int, buffers: Sequence[bytes | None], ulps: float) -> None:

@@ -38,7 +38,7 @@ def harness(
         args.append(literals.get(p.name, value))
         if is_staged(p):
             array = replace(p, name=Sym(f"{p.name}_array"), is_window=False, mem=DRAM)
-            load, store = transfers.get(p.mem) or (_byte_copy(p, array), _byte_copy(array, p))
+            load, store = transfers.get(p.mem) or _own_transfers(p, array)
             before += [ir.Alloc(p.name, p.type, p.shape, p.mem, p.span), _copy(load, p, array)]
             after.append(_copy(store, array, p))
             params.append(array)
@@ -49,6 +49,12 @@ def harness(
     kept = tuple(pred for pred in preds if expr_syms(pred) and expr_syms(pred) <= passed)
     body = (*before, ir.Call(instr, tuple(args), instr.span), *after)
     return ir.Proc(name, tuple(params), kept, body, span=instr.span)
+
+
+def _own_transfers(p: ir.Param, array: ir.Param) -> tuple[ir.Proc, ir.Proc]:
+    if pair := p.mem.transfers(p.type.ctype(), [make.literal(extent) for extent in p.shape]):
+        return pair[0]._root, pair[1]._root
+    return _byte_copy(p, array), _byte_copy(array, p)
 
 
 def _byte_copy(dst: ir.Param, src: ir.Param) -> ir.Proc:

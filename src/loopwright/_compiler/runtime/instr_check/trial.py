@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...ir import nodes as ir
-from ...ir.base import Sym
+from ...ir.base import Sym, cached_on_node
 from ...ir.nodes import ScalarType
-from ...ir.traverse import is_buffer
+from ...ir.traverse import is_buffer, walk
+from ..emulation.program import PLACEMENTS
 from ..evaluation import CONFIGS, ConfigState, Env
 from ..execution import elements, run_body
 from ..storage import View
 from .cases import DATA_KINDS, Case, choose_cases, random_data
-from .guarded import PLACEMENTS
 from .harness import is_staged
 
 MIN_TRIALS = 36
@@ -61,6 +61,7 @@ class Operand:
     expected: NDArray[Any]
     written: set[int]
     touched: set[int]  # in any trial of this case, since that may depend on the data
+    is_extremum: bool  # reduced by min or max, whose order decides between two zeros
 
     def live(self) -> slice:
         """The memory that a correct template may touch."""
@@ -86,7 +87,9 @@ class Operand:
         if not self.param.type.is_float():
             return False
         got, want = float(got), float(want)
-        if math.isnan(want) or got == want:  # Equal values with other bits are 0.0 and -0.0.
+        if got == want:  # Equal values with other bits are 0.0 and -0.0.
+            return self.is_extremum
+        if math.isnan(want):
             return math.isnan(got)
         bound = ulps * _EPSILON[self.param.type] * max(abs(want), 1)
         return math.isfinite(want) and bool(abs(got - want) <= bound)
@@ -153,10 +156,25 @@ def _run(
         view.steps = view.strides
         inputs[p] = offsets, data, traced
     run_body(instr, env)
+    extrema = _extrema(instr)
     return {
-        p.name: Operand(p, offsets, data, np.array(t.copy(), data.dtype), t.written, t.touched)
+        p.name: Operand(
+            p,
+            offsets,
+            data,
+            np.array(t.copy(), data.dtype),
+            t.written,
+            t.touched,
+            p.name in extrema,
+        )
         for p, (offsets, data, t) in inputs.items()
     }
+
+
+@cached_on_node
+def _extrema(instr: ir.Proc) -> set[Sym]:
+    reductions = (s for s in walk(instr.body) if isinstance(s, ir.Reduce))
+    return {s.name for s in reductions if s.op in (ir.ReduceOp.Min, ir.ReduceOp.Max)}
 
 
 def _offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> NDArray[np.int64]:
