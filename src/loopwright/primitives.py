@@ -22,6 +22,7 @@ from ._compiler.rewrite.primitives.allocations import (
 from ._compiler.rewrite.primitives.binding import bind_loop
 from ._compiler.rewrite.primitives.branches import add_unsafe_guard, eliminate_dead_code, specialize
 from ._compiler.rewrite.primitives.calls import call_eqv, inline, inline_window, insert_noop_call
+from ._compiler.rewrite.primitives.closed_forms import simplify_data, sum_in_closed_form
 from ._compiler.rewrite.primitives.configs import bind_config, delete_config, write_config
 from ._compiler.rewrite.primitives.dimensions import (
     divide_dim,
@@ -147,12 +148,14 @@ __all__ = [
     "set_window",
     "shift_loop",
     "simplify",
+    "simplify_data",
     "sink_alloc",
     "specialize",
     "split_write",
     "spread_reduction",
     "stage_expr",
     "stage_mem",
+    "sum_in_closed_form",
     "surely",
     "unfold_reduce",
     "unroll_buffer",

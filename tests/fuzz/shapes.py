@@ -34,6 +34,17 @@ class Shapes(Statements):
         start = self.one(2, 2, 2, 2, 1)
         return ["for i in seq(0, 2):", *first[1:], f"for i in seq({start}, {end}):", *body]
 
+    @shape("sum_in_closed_form")
+    def series(self):
+        target = self.buffer(lambda b: b.type not in ("bool", "R")) or self.buffer()
+        element, fixed = self.element(target, simple=True), self.value(target.type, 1)
+        varying = f"{target.type}({self.one('r', '3 * r - 2', 'r / 2', 'min(r, 2)')})"
+        ends = self.one(0, 1, 1), self.one(TWO, FOUR, N.shifted(1), N)
+        return [
+            "for r in seq({}, {}):".format(*ends),
+            f"    {element} += {self.one(fixed, varying)}",
+        ]
+
     @shape("fuse")
     def twin_loops(self):
         lo, hi = Bound(None, self.one(0, 0, 1)), self.one(FOUR, N, TWO)

@@ -8,7 +8,7 @@ from .faults import Fault, primitive_of
 from .library import expr, scope_of, statements
 
 # These may remove statements anywhere.
-_SWEEPING = {"simplify", "delete_pass", "replace_all", "replace_once"}
+_SWEEPING = {"simplify", "simplify_data", "delete_pass", "replace_all", "replace_once"}
 # These may remove the statements that they are given, with all that those hold.
 _CONSUMING = {
     *("unroll_loop", "specialize", "eliminate_dead_code", "join_loops", "merge_writes"),
@@ -17,7 +17,7 @@ _CONSUMING = {
     "reuse_buffer",
 }
 # These may remove loops or guards, but never the simple statements in them.
-_UNLOOPING = {"remove_loop", "mult_loops", "autofission", "remove_guard"}
+_UNLOOPING = {"remove_loop", "sum_in_closed_form", "mult_loops", "autofission", "remove_guard"}
 # These send the cursors to two statements to one.
 _MERGING = {"fuse", "join_loops", "merge_writes"}
 

@@ -144,3 +144,13 @@ def bind_expr(pick):
 @move(0.7)
 def simplify(pick):
     pass
+
+
+@move(0.7)
+def simplify_data(pick):
+    pass
+
+
+@move(2)
+def sum_in_closed_form(pick):
+    return str(pick.stmt(ir.For, lambda s: [type(x) for x in s.node.body] == [ir.Reduce]))

@@ -85,7 +85,7 @@ def _without_identity(e: ir.Expr) -> ir.Expr:
     return e.rhs if _is_literal(e.lhs, unit) and e.op in (BinaryOp.Add, BinaryOp.Mul) else e
 
 
-def _rounded(value: float, type: ScalarType) -> float:
+def rounded(value: float, type: ScalarType) -> float:
     if type is ScalarType.F64:
         return float(value)
     code = "e" if type is ScalarType.F16 else "f"
@@ -112,9 +112,9 @@ def _folded(e: ir.Expr, type: ScalarType) -> int | float | None:
         )
         return int(value) if value is not None and fits(value, type) else None
     try:
-        exact, plain = _computed(e, lambda x: _rounded(x, type)), _computed(e, float)
+        exact, plain = _computed(e, lambda x: rounded(x, type)), _computed(e, float)
         # 0.1 * 2 reads better as 0.2 than as the f32 that is nearest to it.
-        value = plain if repr(_rounded(plain, type)) == repr(exact) else exact
+        value = plain if repr(rounded(plain, type)) == repr(exact) else exact
     except (ZeroDivisionError, OverflowError):
         return None
     return value if math.isfinite(value) else None
