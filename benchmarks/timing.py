@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import multiprocessing
 import os
 import statistics
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 _BATCH_SECONDS = 0.005
 _FEWEST_ROUNDS = 5
+_CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
 def interleaved_seconds(
@@ -29,6 +31,10 @@ def interleaved_seconds(
             calls[name]()
         return timeit.timeit(calls[name], number=count) / count
 
+    if threads > 1:
+        for call in calls.values():
+            call()
+        _keep_workers_off_our_core()
     once = {name: min(turn(name, 1), timeit.timeit(call, number=1)) for name, call in calls.items()}
     batch = {name: max(1, int(_BATCH_SECONDS / each)) for name, each in once.items()}
     samples: dict[str, list[float]] = {name: [] for name in calls}
@@ -37,7 +43,17 @@ def interleaved_seconds(
         rounds += 1
         for name in calls:
             samples[name].append(turn(name, batch[name]))
+    if threads > 1 and _CORES:  # A library that loads later counts the cores that it may use.
+        os.sched_setaffinity(0, _CORES)
     return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def _keep_workers_off_our_core() -> None:
+    """A woken worker may land on its waker's core, and the two then spin for a whole time slice."""
+    if len(_CORES) > 1:
+        for task in map(int, os.listdir("/proc/self/task")):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(task, _CORES[:1] if task == os.getpid() else _CORES[1:])
 
 
 def _wait_until_idle() -> None:

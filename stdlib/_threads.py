@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from loopwright import ArgumentTypeError, ArgumentValueError, Procedure, SchedulingError
 from loopwright.cursors import AllocCursor, BlockCursor, ForCursor, IfCursor, InvalidCursor
-from loopwright.primitives import parallelize_loop, reorder_stmts, sink_alloc, specialize
+from loopwright.primitives import parallelize_loop, specialize
 
-from ._nests import Loop, expect, loop_at, nest, scopes
+from ._moving import sink_into
+from ._nests import Loop, expect, loop_at, nest
 from ._records import recording
 from .inspection import get_observed_stmts, get_symbols
 
@@ -69,16 +70,7 @@ def _with_private_scratch(p: Procedure, loop: ForCursor) -> Procedure:
     for alloc in get_observed_stmts(loop):
         if isinstance(alloc, AllocCursor) and alloc.name() in used:
             with contextlib.suppress(SchedulingError):
-                p = _sunk(p, alloc, loop)
-    return p
-
-
-def _sunk(p: Procedure, alloc: AllocCursor, loop: ForCursor) -> Procedure:
-    while not (target := p.forward(loop)).is_ancestor_of(alloc := p.forward(alloc)):
-        if alloc.next() in (target, *scopes(target)):
-            p = sink_alloc(p, alloc)
-        else:
-            p = reorder_stmts(p, alloc.expand(0, 1))
+                p = sink_into(p, alloc, loop)
     return p
 
 
