@@ -9,15 +9,17 @@ from .library import expr, scope_of, statements
 
 # These may remove statements anywhere.
 _SWEEPING = {"simplify", "simplify_data", "delete_pass", "replace_all", "replace_once"}
+_SWEEPING |= {"inline_buffer"}
 # These may remove the statements that they are given, with all that those hold.
 _CONSUMING = {
     *("unroll_loop", "specialize", "eliminate_dead_code", "join_loops", "merge_writes"),
     *("inline", "replace", "call_site_mem_aware_replace", "extract_subproc"),
     *("delete_buffer", "delete_config", "inline_assign", "inline_window", "unroll_buffer"),
-    "reuse_buffer",
+    *("reuse_buffer", "delete_unread"),
 }
 # These may remove loops or guards, but never the simple statements in them.
 _UNLOOPING = {"remove_loop", "sum_in_closed_form", "mult_loops", "autofission", "remove_guard"}
+_UNLOOPING |= {"recompute"}
 # These send the cursors to two statements to one.
 _MERGING = {"fuse", "join_loops", "merge_writes"}
 
