@@ -132,12 +132,14 @@ def check_instr(
     ulps: float = 8,
     ranges: Mapping[str, tuple[float, float]] | None = None,
     transfers: Mapping[type[Memory], tuple[ProcHandle, ProcHandle]] | None = None,
+    trials: int | None = None,
 ) -> None:
     """Run each instruction's template against its body; raise `InstrMismatchError` on a difference.
 
     The inputs are random, with sizes and strides that satisfy the assertions. What the body
     leaves alone must keep its bits, and memory past what it touches lies against guard pages.
     A plain proc that calls instructions may be given too, for those that need configuring.
+    Instructions for another CPU run under its emulator.
 
     Args:
         instrs: the instructions, which share one compile.
@@ -149,6 +151,7 @@ def check_instr(
         transfers: for a memory whose `window` is not a C object that holds the elements in
             order, the instructions `(load, store)` that copy into it and out of it. Each takes
             `dst, src`, after sizes for as many of their leading extents as it likes.
+        trials: the most calls to try of each instruction, for a quick look at a large library.
     """
     from ._compiler.runtime.instr_check.check import Options, check_instrs
 
@@ -157,6 +160,8 @@ def check_instr(
         raise ArgumentTypeError("`check_instr` takes at least one instruction")
     if not isinstance(seed, int) or not isinstance(ulps, int | float):
         raise ArgumentTypeError("`seed` is an integer, and `ulps` a number")
+    if trials is not None and (not isinstance(trials, int) or trials < 1):
+        raise ArgumentValueError(f"`trials` must be a positive integer, not {trials!r}")
     if gpu := next((p for p in procs if p.instr and p.instr.traits), None):
         raise ArgumentValueError(
             f"`{gpu.name}` is a GPU's instruction",
@@ -166,7 +171,7 @@ def check_instr(
         memory: (_resolved(load), _resolved(store))
         for memory, (load, store) in _pairs("transfers", transfers).items()
     }
-    check_instrs(procs, Options(seed, ulps, _checked_ranges(procs, ranges), movers))
+    check_instrs(procs, Options(seed, ulps, _checked_ranges(procs, ranges), movers, trials))
 
 
 class SampleOperand(NamedTuple):

@@ -42,6 +42,7 @@
 LW_EMULATE(ps, float, __m512, int32_t)
 LW_EMULATE(pd, double, __m512d, int64_t)
 LW_EMULATE(epi32, int32_t, __m512i, int32_t)
+LW_EMULATE(epi64, int64_t, __m512i, int64_t)
 
 /* The result has `value` in each lane. */
 #define LW_MAP(V, T, name, parameters, value)      \
@@ -118,6 +119,12 @@ LW_EMULATE_COMPARISON(epu64, uint64_t)
 #define _mm512_stream_si512 lw_stream_epi32
 #undef _mm512_mask_i32gather_epi32
 #define _mm512_mask_i32gather_epi32 lw_gather_epi32
+#undef _mm512_mask_loadu_epi64
+#define _mm512_mask_loadu_epi64 lw_mask_loadu_epi64
+#undef _mm512_maskz_loadu_epi64
+#define _mm512_maskz_loadu_epi64 lw_maskz_loadu_epi64
+#undef _mm512_mask_storeu_epi64
+#define _mm512_mask_storeu_epi64 lw_mask_storeu_epi64
 #undef _mm512_scalef_ps
 #define _mm512_scalef_ps lw_scalef_ps
 #undef _mm512_roundscale_ps

@@ -23,6 +23,7 @@ class Options(NamedTuple):
     ulps: float
     ranges: Mapping[str, tuple[float, float]]
     transfers: Transfers
+    trials: int | None
 
 
 class _Job(NamedTuple):
@@ -68,7 +69,7 @@ def check_instrs(instrs: Sequence[ir.Proc], options: Options, as_literals: bool 
 def _jobs(instr: ir.Proc, number: int, options: Options, as_literals: bool) -> list[_Job]:
     harnesses: dict[tuple[int, ...], ir.Proc] = {}
     jobs = []
-    for trial in make_trials(instr, options.seed, options.ranges):
+    for trial in make_trials(instr, options.seed, options.ranges, options.trials):
         constants = trial.case.controls if as_literals else {}
         key = tuple(constants.values())
         if key not in harnesses:

@@ -112,14 +112,21 @@ class Trial(NamedTuple):
 
 
 def make_trials(
-    instr: ir.Proc, seed: int, ranges: Mapping[str, tuple[float, float]]
+    instr: ir.Proc, seed: int, ranges: Mapping[str, tuple[float, float]], limit: int | None
 ) -> Iterator[Trial]:
     """They depend on the seed and the instruction alone, so a failure can be repeated alone."""
     chooser = random.Random(seed)
     cases, rng = choose_cases(instr, chooser), np.random.default_rng(chooser.getrandbits(64))
+    turns = max(len(PLACEMENTS), MIN_TRIALS // len(cases))
+    if limit and limit < turns * len(cases):
+        # Half are the smallest, where a mask's edges lie.
+        count = max(1, min(len(cases), limit // len(PLACEMENTS)))
+        small = (count + 1) // 2
+        cases = cases[:small] + chooser.sample(cases[small:], count - small)
+        turns = limit // count
     for number, case in enumerate(cases):
         touched: dict[Sym, set[int]] = {name: set() for name in case.shapes}
-        for turn in range(max(len(PLACEMENTS), MIN_TRIALS // len(cases))):
+        for turn in range(turns):
             lap, place = divmod(turn, len(PLACEMENTS))
             kind = DATA_KINDS[(number + lap + place) % len(DATA_KINDS)]
             yield Trial(case, _run(instr, case, kind, ranges, rng, touched), PLACEMENTS[place])
