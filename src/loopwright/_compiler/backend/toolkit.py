@@ -10,12 +10,13 @@ from ..analysis.context import Context
 from ..analysis.effects import touched
 from ..analysis.inlining import without_calls
 from ..analysis.precision import resolve_precisions
+from ..ir import make
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.errors import ArgumentTypeError
 from ..ir.history import ProcHandle
 from ..ir.nodes import BinaryOp
-from ..ir.traverse import expr_key
+from ..ir.traverse import expr_key, expr_syms
 from .checks import check_exports, check_proc
 from .gpu_program import Program
 
@@ -69,8 +70,10 @@ class Affine:
     const: int = 0
 
     @staticmethod
-    def of(e: ir.Expr | int) -> Affine:
+    def of(e: ir.Expr | Sym | int) -> Affine:
         match e:
+            case Sym():
+                return Affine.of(make.var(e))
             case int():
                 return Affine({}, e)
             case ir.Const():
@@ -93,6 +96,14 @@ class Affine:
     def value(self) -> int | None:
         """None unless it is a constant."""
         return None if self.terms else self.const
+
+    @property
+    def names(self) -> set[Sym]:
+        """The variables and buffers that it mentions."""
+        return expr_syms(*(atom.expr for atom in self.terms))
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.terms.items()), self.const))
 
     def __add__(self, other: Affine | int) -> Affine:
         other = Affine.of(other) if isinstance(other, int) else other

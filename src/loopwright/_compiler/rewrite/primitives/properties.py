@@ -14,7 +14,16 @@ from ...ir.traverse import call_order, is_buffer, operands, subexprs, walk
 from ..cursors.arguments import ArgCursor
 from ..cursors.statements import AllocCursor
 from ..edit import Edit
-from ..kinds import AllocationOrArgument, AMemory, Argument, Flag, Name, Precision, Text
+from ..kinds import (
+    AllocationOrArgument,
+    AMemory,
+    Argument,
+    Flag,
+    Name,
+    OptionalTexts,
+    Precision,
+    Text,
+)
 from ..primitive import primitive
 
 if TYPE_CHECKING:
@@ -28,10 +37,13 @@ def rename(proc: Procedure, name: Name) -> Edit:
 
 
 @primitive
-def make_instr(proc: Procedure, c_instr: Text, c_global: Text = "") -> Edit:
-    """Make the proc an instruction, so that a call emits `c_instr`."""
+def make_instr(
+    proc: Procedure, c_instr: Text, c_global: Text = "", features: OptionalTexts = None
+) -> Edit:
+    """Make the proc an instruction, so that a call emits `c_instr`. It needs the `features`."""
     old = proc._root.instr or ir.Instr("", "", ())
-    return Edit.of_proc(instr=replace(old, template=c_instr, c_global=c_global))
+    needs = old.features if features is None else tuple(features)
+    return Edit.of_proc(instr=replace(old, template=c_instr, c_global=c_global, features=needs))
 
 
 def _redeclared(cursor: AllocCursor | ArgCursor, **changes: Any) -> Edit:
