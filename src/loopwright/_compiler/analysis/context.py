@@ -303,8 +303,11 @@ class Context(Evaluator):
                 return {n: terms.choice(cond, yes.load(n, ()), no.load(n, ())) for n in scalars}
             case ir.For():
                 inside = self._iteration(s, s.name.copy())
-                ran = self._decided(terms.lt(inside.loops[-1].lo, inside.loops[-1].hi))
+                ran = terms.lt(inside.loops[-1].lo, inside.loops[-1].hi)
                 settled = self._settled(inside, scalars)
+                if all(value == self.load(n, ()) for n, value in settled.items()):
+                    return settled
+                ran = self._decided(ran)
                 return {n: terms.choice(ran, v, self.load(n, ())) for n, v in settled.items()}
             case ir.Call():
                 end = self._copy()

@@ -92,6 +92,10 @@ def is_steered(s: ir.Stmt) -> bool:
     """Does it use config state, or let data choose a branch, a bound or an index?"""
     if isinstance(s, ir.WriteConfig) or (isinstance(s, ir.Call) and is_dynamic(s.callee)):
         return True
+    return _reads_to_steer(s) or any(is_steered(child) for block in blocks(s) for child in block)
+
+
+def _reads_to_steer(s: ir.Stmt) -> bool:
     if isinstance(s, ir.If) and expr_reads([s.cond]):
         return True
     for e in subexprs(operands(s)):
@@ -99,7 +103,13 @@ def is_steered(s: ir.Stmt) -> bool:
             return True
         if isinstance(e, ir.Read) and e.type.is_bool() and not e.idx:
             return True
-    return any(is_steered(child) for block in blocks(s) for child in block)
+    return False
+
+
+@cached_on_node
+def steers_itself(s: ir.Stmt) -> bool:
+    """As `is_steered`, but for writes to configs and for what happens within callees."""
+    return _reads_to_steer(s) or any(steers_itself(child) for block in blocks(s) for child in block)
 
 
 @cached_on_node

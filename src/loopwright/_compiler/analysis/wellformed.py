@@ -14,7 +14,7 @@ from ..ir.traverse import expr_syms, is_buffer
 from . import solver, terms
 from .accesses import Access, Kind, accesses, own_accesses, visit
 from .context import Context, View
-from .effects import expr_reads, proc_touched
+from .effects import expr_reads, is_steered, proc_touched
 from .examples import access_example, element_text, example_at
 from .terms import Formula, Lin
 
@@ -22,6 +22,19 @@ from .terms import Formula, Lin
 def check_proc(proc: ir.Proc) -> None:
     ctx = check_signature(proc)
     check_stmts(ctx, proc.body)
+
+
+def check_config_uses(proc: ir.Proc) -> None:
+    """All the claims that a change of state can break, if no statement `steers_itself`."""
+    for ctx, s, _ in visit(Context.of(proc), proc.body, lambda _, s: is_steered(s)):
+        if isinstance(s, ir.WriteConfig):
+            check_stmt(ctx, s)
+        elif isinstance(s, ir.Call) and any(map(is_steered, s.callee.body)):
+            _check_call(ctx, s)
+        elif isinstance(s, ir.Call):
+            for pred in s.callee.preds:
+                if expr_reads([pred]):
+                    _check_assertion(ctx, s, pred, ctx.enter_call(s).condition(pred))
 
 
 def check_signature(proc: ir.Proc) -> Context:

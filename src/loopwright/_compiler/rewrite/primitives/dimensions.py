@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...analysis import terms
-from ...analysis.accesses import Access
+from ...analysis.accesses import Access, accesses, precedes
+from ...analysis.elimination import refutes
 from ...analysis.flow import Flows
-from ...analysis.terms import Formula
+from ...analysis.terms import FALSE, Formula
 from ...ir import make
 from ...ir import nodes as ir
 from ...ir.base import Sym
@@ -125,17 +126,32 @@ def _require_foldable(cursor: AllocCursor, dim: int, extent: ir.Expr) -> None:
             hint="pass a number, or fix the size first with `partial_eval`",
         )
 
+    ctx, uses = context_at(cursor).after(alloc), following(cursor)
+    flows = Flows(ctx, uses, {alloc.name})
+    sources = [a for a in accesses(ctx, uses, {alloc.name}) if a.writes]
+
     def collide(write: Access, read: Access) -> Formula:
         gaps = [a - b for a, b in zip(write.element, read.element, strict=True)]
-        in_one_slot = (terms.eq(gap % size if k == dim else gap, 0) for k, gap in enumerate(gaps))
-        return terms.all_of([*in_one_slot, terms.ne(gaps[dim], 0)])
+        in_one_slot = [terms.eq(gap % size if k == dim else gap, 0) for k, gap in enumerate(gaps)]
+        wraps = terms.all_of([in_one_slot[dim], terms.ne(gaps[dim], 0)])
+        if wraps is FALSE or not any(_may_lie_between(s, write, read, dim, wraps) for s in sources):
+            return FALSE
+        return terms.all_of([*in_one_slot, wraps])
 
-    flows = Flows(context_at(cursor).after(alloc), following(cursor), {alloc.name})
     refuse_conflict(
         flows.find(flows.writes, flows.reads, collide),
         f"a ring of {size} would overwrite an element of `{{}}` that is still needed",
         "choose a larger size",
     )
+
+
+def _may_lie_between(source: Access, write: Access, read: Access, dim: int, wraps: Formula) -> bool:
+    """A quick test on one dimension, which spares most rings the search for a covering write."""
+    three = source, write, read
+    atoms = {atom for a in three for atom in a.element[dim].terms}
+    facts = [f for a in three for f in a.ctx.facts if not atoms.isdisjoint(terms.atoms(f))]
+    feeds = terms.eq(source.element[dim], read.element[dim])
+    return not refutes([feeds, wraps, precedes(source, write), precedes(write, read), *facts])
 
 
 @primitive
