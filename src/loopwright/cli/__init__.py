@@ -21,6 +21,7 @@ _COMMANDS = {
     "compile": "write the source and header of the procs that Python files export",
     "run": "run a proc on random or given inputs, and show its outputs",
     "bench": "time a proc against the limits of this machine",
+    "trace": "write a web page that steps through a schedule",
     "doctor": "check the compilers, CPU, GPU and extras, and say what to install",
 }
 

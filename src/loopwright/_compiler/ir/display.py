@@ -25,7 +25,7 @@ _PROC = (
 TOKENS: dict[Language, str] = {
     "proc": _PROC,
     "diff": _PROC,
-    "c": r"(?P<comment>//.*|/\*.*|^ \*.*)|"
+    "c": r"(?P<comment>//.*|/\*.*|^ ?\*(?:[ /].*)?$)|"
     r"(?P<keyword>^\s*#\w+|\b(?:for|if|else|return|static|inline|const|struct|restrict)\b)|"
     r"(?P<type>\b(?:void|int|float|double|bool|\w+_t|__m\w+)\b)|"
     rf"(?P<function>\b[^\W\d]\w*(?=\())|{_NUMBER}",
