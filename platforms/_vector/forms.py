@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
 import re
 import textwrap
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 from loopwright import Procedure, externs, instr
 
+from .._definitions import function_of
 from .spelling import FLOATS, INTEGERS, Vector
 
 # An operand is a register, unless its name or the word after its colon is one of these.
@@ -74,10 +74,7 @@ class Form(NamedTuple):
         words |= {"T": v.type, "I": v.of("i").type, "L": str(v.lanes)}
         words |= {"TWICE": str(2 * v.lanes), "EVENS": str(2 * v.lanes - 1)}
         scope: dict[str, Any] = {**vars(externs), **{m.name(): m for m in memories.values()}}
-        # `instr` reads a function's source, so the text is given a file name to be found under.
-        text, filename = _with_words(self._python(name), words), f"<{v.isa.name} {name}>"
-        linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-        exec(compile(text, filename, "exec"), scope)
+        function = function_of(_with_words(self._python(name), words), name, v.isa.name, scope)
 
         c, definitions = v.spell(self.c)
         c = c.replace("{", "{{").replace("}", "}}")
@@ -89,7 +86,7 @@ class Form(NamedTuple):
                 v.isa.features + features,
             )
         ulps = self.ulps and self.ulps[v.bits == 64]
-        return instr(template, definitions, features=features, ulps=ulps)(scope[name])
+        return instr(template, definitions, features=features, ulps=ulps)(function)
 
     def _python(self, name: str) -> str:
         params, asserts = [], []

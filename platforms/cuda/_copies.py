@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from loopwright import Procedure
 from loopwright.gpu import Group, Traits
 
+from .._definitions import indented, loops
 from ._memories import Global, Shared
-from ._spec import ELEMENTS, choice, define, device_function, indented, loops
+from ._spec import ELEMENTS, choice, define, device_function
 
 _VECTORS = {4: "uint32_t", 8: "uint2", 16: "uint4"}
 _MASKS = (None, "whole", "prefix")

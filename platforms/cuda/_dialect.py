@@ -9,9 +9,9 @@ from types import MappingProxyType
 from loopwright import DeviceError, Procedure, targets
 from loopwright.targets import GpuDialect, Launch, Library
 
+from .._definitions import indented
 from ._architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE, KIB, Architecture
 from ._memories import SHARED_ALIGNMENT, SHARED_POOL, Registers, Shared, placed
-from ._spec import indented
 from ._support import definitions
 
 _WIDTH = 100

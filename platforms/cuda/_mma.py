@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from loopwright import ArgumentValueError, Procedure
 from loopwright.gpu import Group, Traits
 
+from .._definitions import indented, loops
 from ._fragments import PRODUCTS, MmaA, MmaB, MmaC, Tile, product, register_type
 from ._memories import GlobalOrShared, Shared
-from ._spec import ELEMENTS, choice, define, device_function, indented, loops
+from ._spec import ELEMENTS, choice, define, device_function
 
 LAYOUTS = ("row", "col")
 _ROLES = ("a", "b", "c")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import linecache
-import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from loopwright import ArgumentValueError, Memory, Procedure, instr
 from loopwright.gpu import Traits
 from loopwright.ir import ScalarType
+
+from .._definitions import function_of, indented
 
 T = TypeVar("T")
 
@@ -41,17 +41,6 @@ def choice(what: str, given: object, allowed: Iterable[T]) -> T:
     )
 
 
-def indented(text: str) -> str:
-    return textwrap.indent(text, "    ")
-
-
-def loops(body: str, **extents: int) -> str:
-    """`body` in a nest of loops, the first outermost."""
-    for name, extent in reversed(extents.items()):
-        body = f"for {name} in seq(0, {extent}):\n{indented(body)}"
-    return body
-
-
 def device_function(signature: str, *body: str) -> str:
     return f"static __device__ __forceinline__ {signature} {{\n" + indented("\n".join(body)) + "\n}"
 
@@ -74,13 +63,8 @@ def define(
     if name not in _made:
         heading = [repr(doc)] if doc else []
         lines = "\n".join([*heading, *(f"assert {condition}" for condition in asserts), body])
-        text, filename = f"def {name}({', '.join(params)}):\n{indented(lines)}\n", f"<cuda {name}>"
-        # `instr` reads a function's source, so the text is given a file name to be found under.
-        linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-        scope: dict[str, Any] = {memory.name(): memory for memory in memories}
-        exec(compile(text, filename, "exec"), scope)
-        made = instr(template, helper, features=(architecture,), traits=traits, ulps=ulps)(
-            scope[name]
-        )
+        text = f"def {name}({', '.join(params)}):\n{indented(lines)}\n"
+        function = function_of(text, name, "cuda", {memory.name(): memory for memory in memories})
+        made = instr(template, helper, features=(architecture,), traits=traits, ulps=ulps)(function)
         _made.setdefault(name, made)
     return _made[name]

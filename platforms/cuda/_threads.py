@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from loopwright import Procedure
 from loopwright.gpu import WARP_SIZE, Group, Traits
 
+from .._definitions import loops
 from ._memories import GlobalOrShared, Registers
-from ._spec import ELEMENTS, choice, define, device_function, loops
+from ._spec import ELEMENTS, choice, define, device_function
 
 _EVERY_LANE = "0xffffffffu"
 _WORDS = ("f32", "f64", "i32", "ui32")

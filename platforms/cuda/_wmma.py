@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from loopwright import Procedure
 from loopwright.gpu import Group, Traits
 
+from .._definitions import loops
 from ._fragments import (
     AnyWmmaA,
     AnyWmmaB,
@@ -18,7 +19,7 @@ from ._fragments import (
 )
 from ._memories import GlobalOrShared
 from ._mma import LAYOUTS, product_body
-from ._spec import OLDEST, choice, define, loops
+from ._spec import OLDEST, choice, define
 
 _ARCHITECTURES = {"f16": OLDEST, "bf16": "sm_80"}
 _MEMORIES = {

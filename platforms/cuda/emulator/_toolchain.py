@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
-import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from loopwright import BuildError
 from loopwright.targets import cached_library
 
-from ..run._gpu import words_of
+from ..._tools import find_cxx
 from ._translate import translate
 
 HOME = Path(__file__).parent
@@ -31,13 +29,7 @@ _CLANG = ("-mllvm", "-tsan-instrument-read-before-write", "-fno-sanitize-thread-
 
 
 def find_compiler() -> list[str]:
-    hint = "install one (`apt install g++`), or set CXX to its path"
-    command = words_of("CXX") or list(filter(shutil.which, ("c++", "g++", "clang++")))[:1]
-    if not command:
-        raise BuildError("the CUDA emulator needs a C++ compiler, and found none", hint=hint)
-    if not shutil.which(command[0]):
-        raise BuildError(f"CXX is `{command[0]}`, which was not found", hint=hint)
-    return command
+    return find_cxx("the CUDA emulator")
 
 
 def _output(*command: str) -> str:

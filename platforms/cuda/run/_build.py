@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from loopwright import BuildError, DeviceError, Procedure
 from loopwright.targets import Kernel, cached_library
 
+from ..._tools import words_of
 from ._call import Caller
-from ._gpu import current_gpu, find_nvcc, words_of
+from ._gpu import current_gpu, find_nvcc
 from ._library import Library
 from ._program import MAIN, SOURCE, make_program
 

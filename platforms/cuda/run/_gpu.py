@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import os
-import shlex
 import shutil
 from ctypes import byref, c_char_p, c_int
 from typing import NamedTuple
 
 from loopwright import BuildError
 
+from ..._tools import words_of
 from .. import ARCHITECTURES
 
 _DRIVER = "libcuda.so.1"
@@ -62,13 +62,6 @@ def current_gpu() -> Gpu:
     check(driver.cuDeviceGetAttribute(byref(major), _CAPABILITY_MAJOR, device))
     check(driver.cuDeviceGetAttribute(byref(minor), _CAPABILITY_MINOR, device))
     return Gpu(name.value.decode(errors="replace"), 10 * major.value + minor.value)
-
-
-def words_of(variable: str) -> list[str]:
-    try:
-        return shlex.split(os.environ.get(variable, ""))
-    except ValueError as error:
-        raise BuildError(f"cannot read ${variable}: {error}") from None
 
 
 def find_nvcc() -> list[str]:

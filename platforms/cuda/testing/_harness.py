@@ -12,7 +12,7 @@ from loopwright.gpu import WARP_SIZE, Group, Space, Traits
 from loopwright.ir import Const, Param, Stride, subexprs
 
 from ... import cuda
-from .._spec import indented, loops
+from ..._definitions import indented, loops
 from ._transfers import FRAGMENTS, WMMA_OPERANDS, transfer
 
 # After each row, so that rows keep any alignment that an instruction may ask for.

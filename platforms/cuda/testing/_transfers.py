@@ -8,8 +8,9 @@ from __future__ import annotations
 from loopwright import Memory, Procedure
 from loopwright.gpu import Group, Traits
 
+from ..._definitions import loops
 from .. import Global, MmaA, MmaB, MmaC, WmmaA, WmmaAColumnMajor, WmmaB, WmmaBColumnMajor, WmmaC
-from .._spec import ELEMENTS, define, loops
+from .._spec import ELEMENTS, define
 
 FRAGMENTS = (MmaA, MmaB, MmaC, WmmaA, WmmaAColumnMajor, WmmaB, WmmaBColumnMajor, WmmaC)
 # These can be read only by multiplying them, which spreads infinities and NaNs.
