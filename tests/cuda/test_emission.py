@@ -6,10 +6,8 @@ import pytest
 
 from loopwright import (
     ArgumentValueError,
-    BuildError,
     DeviceError,
     MemGenError,
-    build,
     compile_procs_to_strings,
     instr,
     parse_proc,
@@ -138,8 +136,6 @@ def test_a_gpu_instruction_in_plain_code():
 
 
 def test_bad_requests():
-    with pytest.raises(BuildError, match='target="cuda"'):
-        build(transpose, "c")
     with pytest.raises(ArgumentValueError, match="no architecture 'sm_70'"):
         source_of(transpose, "sm_70")
     with pytest.raises(ArgumentValueError, match="Exo's ABI"):

@@ -76,8 +76,9 @@ def test_without_a_fit_gpu(run, gpu, complaint):
     assert complaint in run(gpu)
 
 
-def test_auto_says_why_the_gpu_cannot_run_it(run):
-    assert "sm_75" in run(75, "auto")
+def test_auto_passes_over_a_gpu_that_cannot_run_it(run):
+    said = run(75, "auto")
+    assert "sum 24.0" in said and "-arch" not in said
 
 
 def test_without_a_driver(run, tmp_path):

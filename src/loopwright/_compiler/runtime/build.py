@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
 from ..ir.history import ProcHandle
+from ..ir.nodes import Proc
 from .export import compile_procs_to_strings, source_suffix
 from .interpreter import root_of
 from .kernel import Kernel
@@ -38,13 +39,18 @@ def host_kernel(
     from .c_target import build_for_host
 
     root_of(p, "host_kernel")
-    return build_for_host(lowered(p)._root, files, epilogue)
+    return build_for_host(_for_host(p), files, epilogue)
 
 
-def _is_for_host(p: ProcHandle) -> bool:
-    from ..analysis.gpu.structure import is_gpu
+def _for_host(p: ProcHandle) -> Proc:
+    from ..backend.library import needs_gpu
 
-    return not is_gpu(p._root)
+    root = lowered(p)._root
+    if root.instr or not needs_gpu(root):
+        return root
+    from .sequential import on_host
+
+    return on_host(root)
 
 
 def c_files(procs: Sequence[ProcHandle], stem: str, arch: str | None = None) -> dict[str, str]:
@@ -60,7 +66,7 @@ def _emulated(p: ProcHandle) -> Kernel:
 
 
 _targets = {
-    "c": Target(lambda p: host_kernel(p)[0], _is_for_host, 0, c_files),
+    "c": Target(lambda p: host_kernel(p)[0], lambda p: True, 0, c_files),
     "c-emulator": Target(_emulated, None, 0, c_files),
 }
 
@@ -124,13 +130,9 @@ def _named(name: str) -> Target:
     return _targets[name]
 
 
-def _best_for(p: ProcHandle) -> Target:
-    from ..backend.dialect import gpu_dialect
-
-    ranked = sorted(map(_named, target_names()[1:]), key=lambda t: -t.priority)
-    best = next((t for t in ranked if t.can_run and t.can_run(p)), None)
-    # Only a GPU proc can find none, and then its own platform says what is missing.
-    return best or _named(gpu_dialect(None).targets[0])
+def _best_for(p: ProcHandle) -> str:
+    ranked = sorted(target_names()[1:], key=lambda name: -_targets[name].priority)
+    return next(name for name in ranked if (can_run := _targets[name].can_run) and can_run(p))
 
 
 def build(p: ProcHandle, target: str = "c") -> Kernel:
@@ -140,7 +142,11 @@ def build(p: ProcHandle, target: str = "c") -> Kernel:
     and the proc's assertions, before it touches memory.
     """
     root_of(p, "build")
-    return (_best_for(p) if target == _AUTO else _named(target)).builder(p)
+    name = _best_for(p) if target == _AUTO else target
+    kernel = _named(name).builder(p)
+    if isinstance(kernel, Kernel):
+        kernel.target = name
+    return kernel
 
 
 def emit_files(procs: Iterable[ProcHandle], target: str, stem: str) -> dict[str, str]:

@@ -13,10 +13,11 @@ class Kernel:
         name: the proc's name.
         source: the code that was compiled.
         source_path: the file that holds that code, if the target keeps one.
+        target: the target that `build` made it for, which says what "auto" chose.
     """
 
     # `__call__` is a slot, so that a call reaches the target's function with no Python frame.
-    __slots__ = ("__call__", "name", "source", "source_path", "__weakref__")
+    __slots__ = ("__call__", "name", "source", "source_path", "target", "__weakref__")
     __call__: Callable[..., None]
 
     def __init__(
@@ -31,6 +32,7 @@ class Kernel:
         self.name = name
         self.source = source
         self.source_path = source_path
+        self.target: str | None = None
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"
