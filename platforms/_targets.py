@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from loopwright.targets import register_target
+from loopwright.targets import c_files, register_target
 
 
 def _lazy(module: str, name: str) -> Callable[..., Any]:
@@ -27,3 +27,9 @@ register_target(
     files=_cuda_files,
 )
 register_target("cuda-emulator", _lazy("cuda.emulator", "build"), files=_cuda_files)
+register_target("gemmini-model", _lazy("gemmini.model", "build"), files=c_files)
+register_target(
+    "tenstorrent-model",
+    _lazy("tenstorrent.model", "build"),
+    files=_lazy("tenstorrent._program", "files"),
+)

@@ -1,7 +1,8 @@
 """Schedules for GPUs, on the public primitives. See docs/gpu-schedules.md."""
 
+from .._overlap import hoist_loop
 from ._barriers import insert_barriers
-from ._grid import coarsen, hoist_loop, tile_to_grid, to_global
+from ._grid import coarsen, tile_to_grid, to_global
 from ._guards import drop_guards, peel_loop, split_edges
 from ._pipeline import pipeline
 from ._prefetch import prefetch_fragments

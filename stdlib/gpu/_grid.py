@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from loopwright import ArgumentValueError, Memory, Procedure, SchedulingError, ir
-from loopwright.cursors import AllocCursor
+from loopwright import ArgumentValueError, Memory, Procedure, ir
 from loopwright.platforms.cuda import Global
 from loopwright.primitives import (
     bind_loop,
-    fission,
-    lift_scope,
     set_memory,
     simplify,
 )
@@ -20,9 +17,7 @@ from .._nests import (
     arrange,
     loop_at,
     nest,
-    privatize,
     require_counts,
-    scopes,
     split,
 )
 
@@ -92,27 +87,3 @@ def coarsen(p: Procedure, loop: Loop, threads: int | Sequence[int], run: int = 1
         outer.append(thread)
         inner += [step, *runs]
     return simplify(arrange(p, [*outer, *inner]))
-
-
-def hoist_loop(p: Procedure, loop: Loop, out_of: Loop) -> Procedure:
-    """Move a loop out to where `out_of` stands, as a sum's loop moves out of a tile's.
-
-    What came before and after it gets nests of its own, and the buffers declared on the way gain a
-    dimension for each loop that they leave.
-    """
-    loop, top = loop_at(p, loop), loop_at(p, out_of)
-    if top not in scopes(loop):
-        message = f"the loop over `{loop.name()}` is not inside that over `{top.name()}`"
-        raise SchedulingError(message, at=(loop, top))
-    levels = scopes(loop).index(top) + 1
-    for height, s in enumerate([loop, *scopes(loop)[: levels - 1]]):
-        for before in s.expand(None, 0):
-            if isinstance(before, AllocCursor):
-                p = privatize(p, before, levels - height)
-    for _ in range(levels):
-        if p.forward(loop).next():
-            p = fission(p, loop.after())
-        if p.forward(loop).prev():
-            p = fission(p, loop.before())
-        p = lift_scope(p, loop)
-    return p

@@ -8,20 +8,14 @@ from loopwright.gpu import Space
 from loopwright.platforms.cuda import barrier, cp_async_commit, cp_async_wait
 from loopwright.primitives import (
     bind_expr,
-    cut_loop,
-    expand_dim,
-    extend_loop,
     fission,
-    fuse,
     insert_noop_call,
-    lift_alloc,
     reorder_stmts,
-    resize_dim,
-    shift_loop,
     simplify,
 )
 
 from .._nests import Loop, chain, expect, fresh, literal, loop_at, privatize
+from .._overlap import load_ahead
 
 
 def pipeline(p: Procedure, loop: Loop, stages: int) -> Procedure:
@@ -36,24 +30,8 @@ def pipeline(p: Procedure, loop: Loop, stages: int) -> Procedure:
         raise ArgumentValueError(f"a pipeline has at least 2 stages, not {stages!r}")
     loop, ahead = loop_at(p, loop), stages - 1
     tiles = _leading_tiles(loop)
-    loads = [expect(StmtCursor, tile.next()) for tile in tiles]
-    count, is_async = str(loop.hi()), any(map(_is_async, loads))
-
-    # With a tile of its own for each iteration, all the loads can come first.
-    for tile in tiles:
-        p = lift_alloc(expand_dim(p, tile, f"max({count}, 1)", loop.name()), tile)
-    p = fission(p, loads[-1].after())
-    first = p.forward(loop)
-    work = expect(ForCursor, first.next())
-
-    # The first few stay in front, and the others go back into the loop, early.
-    p = cut_loop(p, first, f"min({ahead}, {count})")
-    rest = expect(ForCursor, p.forward(first).next())
-    p = extend_loop(p, first, 0, ahead)
-    p = extend_loop(shift_loop(p, rest, 0), rest, 0, count)
-    p = fuse(p, rest, work)
-    for tile in tiles:
-        p = resize_dim(p, tile, 0, stages, 0, fold=True)
+    is_async = any(_is_async(expect(StmtCursor, tile.next())) for tile in tiles)
+    p, first, rest = load_ahead(p, loop, tiles, stages)
 
     refill = p.forward(rest).body()[0]
     if is_async:
