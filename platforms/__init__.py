@@ -1,6 +1,7 @@
 """Memories, instructions and machines."""
 
 from ._host import MACHINES, native
+from ._names import named
 from .machine import ROLES, Machine
 
-__all__ = ["MACHINES", "ROLES", "Machine", "native"]
+__all__ = ["MACHINES", "ROLES", "Machine", "named", "native"]

@@ -1,6 +1,9 @@
 """Schedules written on the public primitives. It re-exports `scheduling` and `inspection`."""
 
+from importlib import import_module as _import_module
 from typing import Any as _Any
+
+from loopwright import verify
 
 from . import _dense, _vector, inspection, scheduling
 from ._benchmark import Measurement, benchmark
@@ -61,9 +64,12 @@ __all__ += ["parallelize"]
 __all__ += _dense.__all__
 __all__ += ["Limits", "Measurement", "benchmark", "machine_limits"]
 __all__ += sorted({*_vector.__all__, *scheduling.__all__, *inspection.__all__})
+__all__ += ["verify"]
 
 
 def __getattr__(name: str) -> _Any:
+    if name == "tensor":  # It needs numpy, which is slow to import.
+        return _import_module(".tensor", __name__)
     # `import *` from inspection would parse every instruction.
     if name not in inspection.__all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

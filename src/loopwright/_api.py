@@ -1,6 +1,7 @@
 """The names of the `loopwright` module, which it imports on first use."""
 
 from ._compiler.define import config, instr, parse_proc, proc
+from ._compiler.formats.documents import dump, dumps, load, loads
 from ._compiler.ir.config import Config
 from ._compiler.ir.display import display_at_the_prompt
 from ._compiler.ir.extern import Extern
@@ -13,6 +14,7 @@ from ._compiler.rewrite.guidance.options import options
 from ._compiler.runtime.build import build
 from ._compiler.runtime.export import compile_procs, compile_procs_to_strings
 from ._compiler.runtime.interpreter import interpret
+from ._compiler.runtime.verification import verify
 from .errors import (
     AliasError,
     ArgumentTypeError,
@@ -24,6 +26,7 @@ from .errors import (
     CursorKindError,
     CursorNavigationError,
     DeviceError,
+    FormatError,
     InterpreterError,
     InvalidCursorError,
     KernelError,
@@ -54,6 +57,7 @@ __all__ = [
     "DRAM",
     "ExoType",
     "Extern",
+    "FormatError",
     "InterpreterError",
     "InvalidCursorError",
     "KernelError",
@@ -74,11 +78,16 @@ __all__ = [
     "compile_procs_to_strings",
     "config",
     "diff",
+    "dump",
+    "dumps",
     "instr",
     "interpret",
+    "load",
+    "loads",
     "options",
     "parse_proc",
     "proc",
+    "verify",
     "why_not_replace",
 ]
 

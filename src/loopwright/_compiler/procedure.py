@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from .backend.templates import check_template
+from .formats.documents import pickled
 from .frontend.patterns import split_number
 from .ir import nodes as ir
 from .ir.callers import user_call_site
@@ -58,6 +59,9 @@ class Procedure(ProcHandle):
 
     def __deepcopy__(self, memo: object) -> Procedure:
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickled(self._root)
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentTypeError(
@@ -167,6 +171,12 @@ class Procedure(ProcHandle):
     def history(self) -> History:
         """The steps from the proc as it was written to this one."""
         return history_of(self)
+
+    def schedule_source(self) -> str:
+        """Python that replays the history: `algorithm`, `schedule()`, and its result `p`."""
+        from .formats.replay import schedule_source
+
+        return schedule_source(self._root)
 
     def derives_from(self, ancestor: Procedure) -> bool:
         """Do checked steps alone lead from `ancestor` to this proc?"""

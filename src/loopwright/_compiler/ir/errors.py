@@ -216,6 +216,10 @@ class InterpreterError(LoopwrightError):
     """The interpreter met a fault, such as a result that depends on uninitialised memory."""
 
 
+class FormatError(LoopwrightError, ValueError):
+    """Stored data that is truncated, corrupt, oversized or newer, or needs what is not there."""
+
+
 class BuildError(LoopwrightError):
     """Code could not be compiled, loaded or written, or the host cannot run it."""
 

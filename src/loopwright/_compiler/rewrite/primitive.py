@@ -41,7 +41,9 @@ def as_refusal(error: LoopwrightError, kind: type[SchedulingError]) -> Schedulin
 
 def commit(proc: Procedure, edit: Edit, name: str, arguments: dict[str, Any]) -> Procedure:
     operator = None if (called := library_call()) == name else called
-    step = Step(proc._root, name, tuple(arguments.items()), user_call_site(), operator)
+    # The caller may go on to change a list that it passed.
+    given = tuple((key, x.copy() if isinstance(x, list) else x) for key, x in arguments.items())
+    step = Step(proc._root, name, given, user_call_site(), operator)
     return proc._derived(edit.apply(step))
 
 
