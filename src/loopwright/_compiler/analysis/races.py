@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..ir import nodes as ir
 from ..ir.base import cached_on_node
@@ -12,6 +12,7 @@ from . import terms
 from .accesses import Access, accesses, outlines, visit
 from .context import Context
 from .dependence import Conflict, find_conflict, written_buffers
+from .terms import Lin
 
 
 def _is_parallel(s: ir.Stmt) -> bool:
@@ -30,12 +31,34 @@ def _check_storage(loop: ir.For, error: type[LoopwrightError]) -> None:
             )
 
 
+def _keep_to_slabs(ours: Sequence[Access], theirs: Sequence[Access]) -> bool:
+    """Does each iteration stay in its own run of one dimension? This needs no proof by pairs."""
+    first, other = ours[0], theirs[0]
+    for dim, index in enumerate(first.element):
+        step = index.terms.get(first.iterations[0].variable, 0)
+        # Any start would be sound, since both runs are held to the same one.
+        start = Lin(0, {a: c for a, c in index.terms.items() if a in other.element[dim].terms})
+        if step > 0 and all(
+            a.ctx.surely(
+                terms.within(a.element[dim] - start - a.iterations[0].term * step, 0, step)
+            )
+            for a in (*ours, *theirs)
+        ):
+            return True
+    return False
+
+
 def _find_race(ctx: Context, loop: ir.For, collect: Callable[..., list[Access]]) -> Conflict | None:
     written = written_buffers(ctx, [loop])
     # The loop's own bounds are read before its threads start.
     ours, theirs = ([a for a in collect(ctx, [loop], written) if a.iterations] for _ in range(2))
+    shared = {
+        base
+        for base in {a.base for a in ours}
+        if not _keep_to_slabs(*([a for a in run if a.base is base] for run in (ours, theirs)))
+    }
     return find_conflict(
-        ours,
+        [a for a in ours if a.base in shared],
         theirs,
         lambda a, b: terms.lt(a.iterations[0].term, b.iterations[0].term),
         reductions_commute=False,
