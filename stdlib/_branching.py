@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from loopwright import ArgumentValueError, LoopwrightError, Procedure, SchedulingError
+from loopwright import ArgumentValueError, Procedure, SchedulingError
 from loopwright.cursors import (
     BinaryOpCursor,
     BlockCursor,
@@ -16,11 +16,10 @@ from loopwright.cursors import (
 )
 from loopwright.primitives import delete_unread, eliminate_dead_code, mult_loops, simplify, surely
 
-from ._index_text import least, most, substituted
+from ._index_text import clamped, crossing
 from ._nests import Loop, Stmts, block_at, loop_at, scopes, unused
 from ._recorded import cut_loop_, specialize_
 from ._records import recording
-from .inspection import index_range_analysis
 
 
 class Cases(NamedTuple):
@@ -73,8 +72,7 @@ def bound_loop_by_if(proc: Procedure, loop: Loop) -> Procedure:
             at=guard,
             hint="separate other statements with `fission`, or use `cut_loop`",
         )
-    end = least(loop, most(loop, end, str(loop.lo())), str(loop.hi()))
-    proc, (_, idle) = cut_loop_(proc, loop, end, rc=True)
+    proc, (_, idle) = cut_loop_(proc, loop, clamped(end, loop), rc=True)
     proc = eliminate_dead_code(eliminate_dead_code(proc, guard), idle.body()[0])
     return simplify(delete_unread(proc, idle))
 
@@ -83,16 +81,7 @@ def _first_false(cond: ExprCursor, loop: ForCursor) -> str | None:
     if not isinstance(cond, BinaryOpCursor) or cond.op() not in ("<", "<=", ">", ">="):
         return None
     small, large = (cond.lhs(), cond.rhs())[:: 1 if "<" in cond.op() else -1]
-    try:
-        step = (index_range_analysis(small, {}) - index_range_analysis(large, {})).get_stride_of(
-            loop
-        )
-    except LoopwrightError:
-        return None
-    if step < 1:
-        return None
-    room = substituted(f"({large}) - ({small}) + {int('=' in cond.op())}", loop.name(), "0")
-    return room if step == 1 else f"({room} + {step - 1}) / {step}"
+    return crossing(small, large, loop, or_equal="=" in cond.op())
 
 
 def undo_divide_and_guard_loop(proc: Procedure, loop: Loop) -> Procedure:

@@ -7,10 +7,11 @@ import bisect
 import re
 from typing import NamedTuple
 
-from loopwright.cursors import BlockCursor, ForCursor, StmtCursor
+from loopwright import LoopwrightError
+from loopwright.cursors import BlockCursor, ExprCursor, ForCursor, StmtCursor
 from loopwright.primitives import infer_window, surely
 
-from .inspection import constant_bound
+from .inspection import constant_bound, index_range_analysis
 
 _LARGEST_CONSTANT = 1 << 16
 
@@ -78,6 +79,23 @@ def least(at: StmtCursor, a: str, b: str) -> str:
 
 def most(at: StmtCursor, a: str, b: str) -> str:
     return {a: b, b: a}.get(least(at, a, b), f"max({a}, {b})")
+
+
+def crossing(small: ExprCursor, large: ExprCursor, loop: ForCursor, or_equal: bool) -> str | None:
+    """The first iteration at which `small` is no longer below `large`, if it gains on it."""
+    try:
+        gap = index_range_analysis(small, {}) - index_range_analysis(large, {})
+        step = gap.get_stride_of(loop)
+    except LoopwrightError:
+        return None
+    if step < 1:
+        return None
+    room = substituted(f"({large}) - ({small}) + {int(or_equal)}", loop.name(), "0")
+    return room if step == 1 else f"({room} + {step - 1}) / {step}"
+
+
+def clamped(iteration: str, loop: ForCursor) -> str:
+    return least(loop, most(loop, iteration, str(loop.lo())), str(loop.hi()))
 
 
 def constant_trips(loop: ForCursor) -> int | None:

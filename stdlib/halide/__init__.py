@@ -14,7 +14,7 @@ from ._by_name import (
     halide_tile,
 )
 from ._compute import compute_and_store_at, compute_at, compute_inline, slide
-from ._loops import reorder, split, tile, unroll
+from ._loops import partition, reorder, split, tile, unroll
 from ._rfactor import rfactor
 from ._stages import stage_loops
 from ._storage import fold_storage, store_at
@@ -32,6 +32,7 @@ __all__ = [
     "halide_split",
     "halide_store_at",
     "halide_tile",
+    "partition",
     "reorder",
     "rfactor",
     "slide",
