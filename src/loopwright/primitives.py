@@ -1,5 +1,6 @@
 """The scheduling primitives, each with its proof, and the basic combinators."""
 
+from ._compiler.ir.tracebacks import trim_tracebacks
 from ._compiler.rewrite.combinators import (
     infer_window,
     lift_if,
@@ -163,3 +164,5 @@ __all__ = [
     "use_fma",
     "write_config",
 ]
+
+trim_tracebacks(globals())

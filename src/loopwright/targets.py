@@ -1,5 +1,7 @@
 """The targets of `build`, and how a platform adds one. See docs/targets.md."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from ._compiler.backend.dialect import GpuDialect, Launch, register_dialect
 from ._compiler.backend.gpu_program import Kernel as GpuKernel
 from ._compiler.backend.gpu_program import Program as GpuProgram
@@ -29,6 +31,7 @@ __all__ = [
     "c_files",
     "cached_library",
     "checked",
+    "dlpack_view",
     "emit",
     "emit_files",
     "feature_flags",
@@ -39,5 +42,17 @@ __all__ = [
     "register_lowering",
     "register_target",
     "target_names",
+    "view_at",
     "writes",
 ]
+
+if _TYPE_CHECKING:
+    from ._compiler.runtime.dlpack import dlpack_view, view_at
+else:
+    # These need numpy, which scheduling does not.
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._compiler.runtime import dlpack
+
+        return getattr(dlpack, name)

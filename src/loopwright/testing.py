@@ -13,6 +13,7 @@ from ._compiler.ir.errors import ArgumentTypeError, ArgumentValueError, NotEquiv
 from ._compiler.ir.history import ProcHandle
 from ._compiler.ir.memory import Memory
 from ._compiler.ir.nodes import Proc, ScalarType
+from ._compiler.ir.tracebacks import trim_tracebacks
 from ._compiler.ir.traverse import is_buffer
 from ._compiler.runtime.instr_check.errors import InstrMismatchError
 from ._compiler.runtime.interpreter import root_of
@@ -59,7 +60,6 @@ def assert_equivalent(
         ranges: for arrays by name, the least and greatest values to try.
         target: the target of `build` that runs `q`, or "interpreter" to compile neither.
     """
-    __tracebackhide__ = True
     from ._compiler.runtime.sampling.comparison import Options, compare
 
     proc = _resolved(p, "assert_equivalent")
@@ -255,3 +255,6 @@ def _pairs(name: str, table: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
     ):
         raise ArgumentTypeError(f"`{name}` is a dict of pairs")
     return table
+
+
+trim_tracebacks(globals())

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopwright import ArgumentValueError, KernelError, Procedure
-from loopwright.targets import Kernel
+from loopwright.targets import Kernel, view_at
 
 from .. import DEFAULT_ARCHITECTURE, Architecture
 from .._architectures import architecture
 from ..run._call import Caller, Placed
-from ..run._device_arrays import view_at
 from ..run._library import Library
 from ..run._program import SOURCE, Launcher, make_program
 from ._runtime import LOCK, Count, Fault, runtime

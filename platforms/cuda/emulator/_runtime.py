@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from loopwright import ArgumentTypeError, KernelError
+from loopwright.targets import view_at
 
-from ..run._device_arrays import view_at
 from ..run._library import load
 from ._toolchain import compile_runtime
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from loopwright import ArgumentTypeError, ArgumentValueError, LoopwrightError
 from loopwright.gpu import Space
 from loopwright.ir import Param, ScalarType
-from loopwright.targets import Argument, argument_checker
+from loopwright.targets import Argument, argument_checker, view_at
 
-from ._device_arrays import LEGACY_STREAM, Borrowed, Unusable, address_of, borrow, view_at
+from ._device_arrays import LEGACY_STREAM, Borrowed, Unusable, address_of, borrow
 from ._library import Library, packed
 from ._program import Launcher
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType
@@ -29,6 +28,7 @@ from .ir.errors import ArgumentTypeError, ParseError
 from .ir.gpu import Traits
 from .ir.limits import check_limits
 from .ir.printer import INSTR_CONTINUATION, INSTR_MARK
+from .ir.tracebacks import calling_frame
 from .procedure import Procedure
 
 
@@ -93,7 +93,7 @@ def parse_proc(text: str, scope: Mapping[str, Any] | None = None) -> Procedure:
     source = source_of_text(text, "<text>")
     match parse_statements(source):
         case [ast.FunctionDef() as node]:
-            names = frame_scope(sys._getframe(1)) if scope is None else scope
+            names = frame_scope(calling_frame()) if scope is None else scope
             return _define(node, source, names, _printed_instr(node, source))
         case stmts:
             at = [span_of(s, source) for s in stmts if not isinstance(s, ast.FunctionDef)]

@@ -144,7 +144,7 @@ class Signature:
             raise ArgumentValueError(
                 f"{self._subject(p)} is written, but is read-only",
                 at=p,
-                hint="pass a numpy array for the result" if is_foreign(value) else None,
+                hint="pass a copy that numpy makes; no JAX array can be written",
             )
         return Array(data, data.shape, self._strides(p, data), is_written)
 

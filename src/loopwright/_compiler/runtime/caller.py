@@ -20,10 +20,12 @@ import numpy as np
 from ..ir import nodes as ir
 from ..ir.errors import ArgumentTypeError, BuildError, KernelError
 from ..ir.nodes import ScalarType
+from ..ir.tracebacks import trimmed
 from ..ir.traverse import is_buffer
 from .arguments import BoundCall, Signature
 from .arithmetic import dtype_of
 from .cache import compiled
+from .dlpack import host_view, is_foreign
 from .entry import ADMIT, ENTER, words_of
 from .toolchain import CompileFailure, find_compiler
 
@@ -66,10 +68,16 @@ def make_caller(signature: Signature, library: Path, is_reentrant: bool) -> Call
     enter = functions[ENTER]
     lock = None if is_reentrant else _library_locks.setdefault(library, threading.Lock())
 
+    @trimmed
     def report_failure(status: int) -> None:
         raise kernel_failure(proc, status)
 
+    @trimmed
     def checked_call(*args: object, **keywords: object) -> None:
+        if extension and any(map(is_foreign, args)):
+            # As numpy arrays they can take the quick path. If that fails, `bind` says why.
+            with contextlib.suppress(BufferError):
+                return fast_call(*[host_view(a) if is_foreign(a) else a for a in args], **keywords)
         words = words_of(signature, bind_positional(signature, args, keywords))
         with lock or contextlib.nullcontext():
             status = enter((ctypes.c_int64 * len(words))(*words))
