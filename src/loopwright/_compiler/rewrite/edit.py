@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from ..analysis.context import Context
 from ..analysis.effects import is_dynamic, steers_itself
-from ..analysis.wellformed import check_config_uses, check_proc, check_stmt, check_stmts
+from ..analysis.rechecking import recheck_proc
+from ..analysis.wellformed import check_config_uses, check_stmt, check_stmts
 from ..ir import nodes as ir
 from ..ir.base import Span, Sym
 from ..ir.callers import user_call_site
@@ -188,7 +189,7 @@ class Edit:
     def _recheck(self, old: ir.Proc, proc: ir.Proc) -> None:
         # Where data steers control, any edit may change what is known somewhere else.
         if self.rechecks_all or any(map(steers_itself, (*old.body, *proc.body))):
-            check_proc(proc)
+            recheck_proc(proc)
             return
         if is_dynamic(old) or is_dynamic(proc):
             check_config_uses(proc)
