@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from loopwright import ArgumentTypeError, ArgumentValueError, Memory, Procedure, SchedulingError
+from loopwright.cursors import ForCursor
 from loopwright.platforms import Machine
 
 from .._nests import Loop, loop_at, require_counts
@@ -58,6 +60,7 @@ __all__ = [
     "stage_compute",
     "stage_expr_into_memory",
     "vectorize",
+    "vectorize_outer",
     "vectorize_predicate_tail",
 ]
 
@@ -94,25 +97,29 @@ def vectorize(
             that is up to four in a reduction, and else one.
         stream: whether stores bypass the caches.
     """
-    loop = loop_at(proc, loop)
-    if tail not in _TAILS:
-        raise ArgumentValueError(f"`tail` is one of {', '.join(_TAILS)}, not {tail!r}")
-    tail = "predicate" if tail == "guard" else tail
+    loop, tail = loop_at(proc, loop), _tail(tail, _TAILS)
     require_counts(**({} if unroll is None else {"unroll": unroll}))
-    try:
-        match (vec_width, machine), precision, mem_type:
-            case (Machine() as chosen, None) | (None, Machine() as chosen), None, None:
-                if not instructions and not rules:
-                    return vectorize_for(proc, loop, chosen, Options(tail, unroll, stream))
-            case (int(width), None), _, type() if precision and not (unroll or stream):
+    with _refusing("vectorize", loop):
+        match (vec_width, machine), mem_type:
+            case (Machine() as chosen, None) | (None, Machine() as chosen), None:
+                if not (precision or instructions or rules):
+                    return vectorize_for(proc, loop, chosen, Options(tail, unroll, bool(stream)))
+            case (int(width), None), type() as memory if precision and not (unroll or stream):
                 listed = procs(instructions)
-                return vectorize_with(proc, loop, width, precision, mem_type, listed, rules, tail)
-    except SchedulingError as error:
-        error.message = f"`{loop.name()}` cannot run on vectors: {error.message}"
-        error.primitive = "vectorize"
-        error.locate(loop)
-        raise
+                return vectorize_with(proc, loop, width, precision, memory, listed, rules, tail)
     raise ArgumentTypeError("expected a `Machine`, or else Exo's arguments", hint=_USAGE)
+
+
+@recording
+def vectorize_outer(
+    proc: Procedure, loop: Loop, machine: Machine, tail: str = "cut_and_predicate"
+) -> tuple[Procedure, Vectorized]:
+    """As `vectorize`, for a loop that holds others: each lane runs those for its own iteration."""
+    loop, options = loop_at(proc, loop), Options(_tail(tail, _TAILS), is_outer=True)
+    if not isinstance(machine, Machine):
+        raise ArgumentTypeError(f"expected a `Machine`, not {machine!r}", hint="try `native()`")
+    with _refusing("vectorize_outer", loop):
+        return vectorize_for(proc, loop, machine, options)
 
 
 @recording
@@ -127,6 +134,22 @@ def vectorize_predicate_tail(
     tail: str = "cut_and_predicate",
 ) -> tuple[Procedure, Vectorized | VectorLoop]:
     """`vectorize` in Exo's form, with a tail that is masked."""
-    if tail not in _TAILS[:2]:
-        raise ArgumentValueError(f"`tail` is one of {', '.join(_TAILS[:2])}, not {tail!r}")
+    tail = _tail(tail, _TAILS[:2])
     return vectorize(proc, loop, vec_width, precision, mem_type, instructions, rules, tail, rc=True)
+
+
+def _tail(tail: str, choices: Sequence[str]) -> str:
+    if tail not in choices:
+        raise ArgumentValueError(f"`tail` is one of {', '.join(choices)}, not {tail!r}")
+    return "predicate" if tail == "guard" else tail
+
+
+@contextlib.contextmanager
+def _refusing(name: str, loop: ForCursor) -> Iterator[None]:
+    try:
+        yield
+    except SchedulingError as error:
+        error.message = f"`{loop.name()}` cannot run on vectors: {error.message}"
+        error.primitive = name
+        error.locate(loop)
+        raise

@@ -95,6 +95,8 @@ class Lowering:
             self.lower(second)
         elif isinstance(first, IfCursor):
             self._branch(loop, first)
+        elif isinstance(first, ForCursor):
+            self._inner_loop(loop, first)
         elif isinstance(first, Write):
             self._write(loop, first)
 
@@ -166,6 +168,14 @@ class Lowering:
             self.lower(loop)
         else:
             self._finish(loop, None, self._is_masked)
+
+    def _inner_loop(self, loop: ForCursor, inner: ForCursor) -> None:
+        if self._planner(loop).varies(*ir.operands(inner.node())):
+            self._finish(loop, None, self._is_masked)
+            return
+        for _ in range(1 + self._is_masked):
+            self.p = lift_scope(self.p, inner)
+        self.lower(loop)
 
     def _unswitch(self, branch: IfCursor) -> bool:
         with contextlib.suppress(SchedulingError):

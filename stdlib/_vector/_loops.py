@@ -10,24 +10,18 @@ from typing import NamedTuple
 from loopwright import Procedure, SchedulingError, ir
 from loopwright.cursors import (
     AllocCursor,
-    AssignCursor,
     BlockCursor,
-    CallCursor,
     ForCursor,
     IfCursor,
     InvalidCursor,
-    WindowStmtCursor,
 )
 from loopwright.memories import DRAM_STACK
 from loopwright.platforms import Machine
 from loopwright.primitives import (
     FormattedExprStr,
     bind_loop,
-    delete_buffer,
     eliminate_dead_code,
     extend_loop,
-    inline_assign,
-    inline_window,
     insert_noop_call,
     shift_loop,
     simplify,
@@ -39,6 +33,7 @@ from .._nests import expect, fresh_at, literal, statements, variable
 from .._recorded import Divided, cut_loop_, divide, divide_loop_, specialize_
 from ._lanes import Guarded, Lowering
 from ._operations import limit_sign
+from ._preparing import holds_loops, require_straight, unit_for, without_aliases
 from ._ranges import by_guards, by_stride
 from ._reductions import (
     fold_updates,
@@ -48,14 +43,9 @@ from ._reductions import (
     spread_over_vectors,
 )
 from ._shapes import (
-    accesses,
     body_of,
-    concrete,
-    declarations,
     expr_at,
-    is_literal,
     reads_data,
-    source,
 )
 from ._unit import Unit
 
@@ -74,8 +64,9 @@ class Vectorized(NamedTuple):
 @dataclass(frozen=True)
 class Options:
     tail: str
-    unroll: int | None
-    stream: bool
+    unroll: int | None = None
+    stream: bool = False
+    is_outer: bool = False
 
 
 def vectorize_for(
@@ -83,10 +74,10 @@ def vectorize_for(
 ) -> tuple[Procedure, Vectorized]:
     holder, ahead, behind = loop.parent(), len(loop.expand(None, 0)) - 1, len(loop.expand(0, None))
     is_else = isinstance(holder, IfCursor) and loop not in list(holder.body())
-    _require_straight(loop)
-    p = _without_aliases(p, loop)
+    require_straight(loop, options.is_outer)
+    p = without_aliases(p, loop)
     p = fold_updates(p, p.forward(loop))
-    unit = _unit_for(p.forward(loop), machine, options.stream)
+    unit = unit_for(p.forward(loop), machine, options.stream)
     made = []
     if not unit.holds(unit.lead):
         p, *loops = _plain(p, p.forward(loop), unit, options)
@@ -94,8 +85,8 @@ def vectorize_for(
     else:
         p, versions = by_stride(p, loop)
         for version in versions:
-            is_one_vector = _is_one_vector(p.forward(version), unit)
-            p, pieces = (p, [version]) if is_one_vector else by_guards(p, version)
+            stays_whole = _is_one_vector(p.forward(version), unit) or holds_loops(loop)
+            p, pieces = (p, [version]) if stays_whole else by_guards(p, version)
             for piece in pieces:
                 p, *loops = _vectors(from_zero(p, piece), piece, unit, options)
                 made.append(loops)
@@ -106,60 +97,6 @@ def vectorize_for(
         p = insert_noop_call(p, block.after(), machine.instructions[fence], [])
         block = p.forward(block).expand(0, 1)
     return simplify(p, block), Vectorized(*made[0], block)
-
-
-def _require_straight(loop: ForCursor) -> None:
-    node = loop.node()
-    assert isinstance(node, ir.For)
-    if node.kind not in (ir.LoopKind.Seq, ir.LoopKind.Par):
-        hint = "on a GPU, `stdlib.gpu` makes vector copies"
-        raise SchedulingError("it is bound to a GPU", at=loop, hint=hint)
-    for s in statements(loop.body()):
-        if isinstance(s, ForCursor):
-            hint = f"vectorize `{s.name()}`, or remove it with `unroll_loop` or `reorder_loops`"
-            raise SchedulingError(f"it holds the loop over `{s.name()}`", at=s, hint=hint)
-        if isinstance(s, CallCursor):
-            hint = "`inline` the call, or split it off with `fission`"
-            raise SchedulingError(f"it calls `{s.subproc().name()}`", at=s, hint=hint)
-        if isinstance(s.node(), ir.WriteConfig):
-            hint = "move the write out with `hoist_stmt`"
-            raise SchedulingError("it writes a config", at=s, hint=hint)
-
-
-def _without_aliases(p: Procedure, loop: ForCursor) -> Procedure:
-    """Inline windows, and the scalars that stand in indices: their bounds are known only so."""
-    for s in list(statements(loop.body())):
-        p = inline_window(p, s) if isinstance(s, WindowStmtCursor) else p
-    loop = p.forward(loop)
-    idx = [i for access in accesses(body_of(loop)) for i in access.idx]
-    indices = {e.name for e in ir.subexprs(idx) if isinstance(e, ir.Read) and not e.idx}
-    allocs = {s.node().name: s for s in statements(loop.body()) if isinstance(s, AllocCursor)}
-    for s in list(statements(loop.body()))[::-1]:
-        if isinstance(s, AssignCursor) and (name := s.node().name) in indices & allocs.keys():
-            with contextlib.suppress(SchedulingError):
-                p = delete_buffer(inline_assign(p, s), allocs[name])
-                indices |= {e.name for e in ir.subexprs([s.rhs().node()]) if isinstance(e, ir.Read)}
-    return p
-
-
-def _unit_for(loop: ForCursor, machine: Machine, streams: bool) -> Unit:
-    """Vectors of the widest type that the loop computes in, of those that the machine has."""
-    declared, types = declarations(loop), []
-
-    def visit(e: ir.Expr) -> None:
-        types.extend([concrete(e.type)] if e.type.is_numeric() and not is_literal(e) else [])
-        for part in () if isinstance(e, ir.Read) or e.type.is_indexable() else ir.operands(e):
-            visit(part)
-
-    for s in ir.walk(body_of(loop)):
-        if isinstance(s, ir.Assign | ir.Reduce):
-            visit(s.rhs)
-            target = source(declared, s.name)[0].type
-            types.extend([concrete(target)] if target.is_numeric() else [])
-        elif isinstance(s, ir.If):
-            visit(s.cond)
-    units = [Unit(machine, type, streams) for type in types or [ir.ScalarType.F32]]
-    return max(units, key=lambda u: (u.holds(u.lead), u.lead.bits, u.lead.is_float()))
 
 
 def from_zero(p: Procedure, loop: ForCursor) -> Procedure:
@@ -206,15 +143,17 @@ def _vectors(
         return _masked(p, guarded, unit), outer, InvalidCursor()
     if guarded:
         p, tail = _cut_tail(p, outer, guarded, unit)
-    copies = options.unroll or max(
-        1,
-        min(_ACCUMULATORS, unit.machine.registers // 2 // max(1, len(accumulators)))
-        if accumulators
-        else 1,
-    )
+    copies = options.unroll or (1 if options.is_outer else _copies(len(accumulators), unit))
     if copies > 1 and not is_dynamic:
         p, outer = _unrolled(p, outer, copies, accumulators, unit)
     return p, outer, tail
+
+
+def _copies(reductions: int, unit: Unit) -> int:
+    """How many vectors an iteration takes, such that accumulators fill half the registers."""
+    return (
+        max(1, min(_ACCUMULATORS, unit.machine.registers // 2 // reductions)) if reductions else 1
+    )
 
 
 def _lowered(
@@ -281,7 +220,8 @@ def _plain(
     _lowered(trial, lanes, outer, unit)  # Every machine refuses the same loops.
     count = unit.width * (options.unroll or _ACCUMULATORS)
     is_short = _trips_are(p, loop, f"_ < {count}")
-    if not reductions_in(loop) or is_short or reads_data(p.forward(loop).hi().node()):
+    is_dynamic = reads_data(p.forward(loop).hi().node())
+    if not reductions_in(loop) or is_short or is_dynamic or holds_loops(loop):
         return start, loop, InvalidCursor()
     p, (outer, lanes, tail) = _divided(p, loop, count, "cut")
     for s in reductions_in(lanes):

@@ -68,11 +68,12 @@ def _folded(p: Procedure, s: AssignCursor, target: Hashable) -> Procedure:
 
 def reductions_in(lanes: ForCursor) -> list[ReduceCursor]:
     """One statement for each element, outside the loop, that all its iterations reduce into."""
-    local = {s.name for s in ir.walk([lanes.node()]) if isinstance(s, ir.Alloc)}
+    inner = {s.name for s in ir.walk([lanes.node()]) if isinstance(s, ir.Alloc | ir.For)}
     found: dict[Hashable, ReduceCursor] = {}
     for s in statements(lanes.body()):
         if isinstance(s, ReduceCursor) and isinstance(node := s.node(), ir.Reduce):
-            if node.name not in local and variable(lanes) not in variables(*node.idx):
+            named = (e.name for e in ir.subexprs(node.idx) if isinstance(e, ir.Var | ir.Read))
+            if inner.isdisjoint({node.name, *named}):
                 found.setdefault(place(node), s)
     return list(found.values())
 

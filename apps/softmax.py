@@ -1,0 +1,71 @@
+"""Softmax of each row.
+
+Subtracting the row's maximum keeps large entries from overflowing, and an entry of -inf gets 0.
+"""
+
+from __future__ import annotations
+
+from typing import no_type_check
+
+from loopwright import Procedure, proc
+from loopwright.platforms import Machine, native
+from loopwright.stdlib import (
+    insert_prefetch,
+    parallelize,
+    specialize,
+    vectorize,
+    vectorize_outer,
+)
+
+# `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
+__all__ = ["schedule", "tuned"]
+tuned: Procedure  # made on demand, by `__getattr__`
+
+
+@proc
+@no_type_check
+def softmax(M: size, N: size, X: f32[M, N], Y: f32[M, N]):
+    for i in seq(0, M):
+        top: f32
+        top = -inf
+        for j in seq(0, N):
+            top = max(top, X[i, j])
+        total: f32
+        total = 0.0
+        for j in seq(0, N):
+            e: f32
+            e = exp(X[i, j] - top)
+            Y[i, j] = e
+            total += e
+        scale: f32
+        scale = 1.0 / total
+        for j in seq(0, N):
+            Y[i, j] *= scale
+
+
+algorithm = softmax
+
+
+def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
+    machine = machine or native()
+    lanes, line = machine.lanes(), machine.cache_line_bytes // 4
+    # A short row would leave lanes idle, so there each lane takes a row of its own.
+    p = specialize(algorithm, "for i in _: _", f"N < {2 * lanes} and M >= {4 * lanes}")
+    short_rows, rows = p.find_loop("i", many=True)
+    maximum, exponentials, scaling = rows.find("for j in _: _", many=True)
+    p = vectorize_outer(p, short_rows, machine, tail="cut")
+    p = vectorize(p, maximum, machine)
+    p, made = vectorize(p, exponentials, machine, unroll=max(1, line // lanes), rc=True)
+    # This pass is bound by arithmetic, so the next row can arrive meanwhile.
+    p = insert_prefetch(p, made.loop, f"X[i + 1, {line} * {made.loop.name()}]", machine)
+    p = vectorize(p, scaling, machine, unroll=4)
+    for loop in (short_rows, rows):
+        p = parallelize(p, loop, threads, when="M > 1 and M * N >= 8192")
+    return p
+
+
+def __getattr__(name: str) -> Procedure:
+    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
+    if name != "tuned":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return schedule()
