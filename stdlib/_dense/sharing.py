@@ -25,13 +25,13 @@ from .regimes import Shapes, any_layout, over
 from .tile import Blocks, Edges, Tile, multiple
 
 # Equal parts need a call each, since `thread * part` is no index. More threads take fixed blocks.
-_MOST_PARTS = 8
+MOST_PARTS = 8
 # Work is counted in products. A thread with less is done before it has woken.
 _LEAST_WORK = 2**17
 _WORK_OF_AN_ELEMENT = 4
 
 
-def _in_parts(plain: Procedure, kernel: Procedure, loop: str, unit: int, parts: int) -> Procedure:
+def in_parts(plain: Procedure, kernel: Procedure, loop: str, unit: int, parts: int) -> Procedure:
     """Cut a loop into nearly equal runs of whole units, one for each thread."""
     size = str(plain.find_loop(loop).hi())
     p = plain.add_assertion(f"{size} > {unit * (parts - 1)}")
@@ -58,7 +58,7 @@ def _in_parts(plain: Procedure, kernel: Procedure, loop: str, unit: int, parts: 
     return rename(parallelize_loop(p, p.body()[0], parts), name)
 
 
-def _in_blocks(plain: Procedure, kernel: Procedure, threads: int, **sizes: int) -> Procedure:
+def in_shared_blocks(plain: Procedure, kernel: Procedure, threads: int, **sizes: int) -> Procedure:
     p = plain
     for loop, size in sizes.items():
         p = block(p, loop, size, f"{loop}b")
@@ -79,7 +79,7 @@ def _or_parts(sizes: range, parts: int, unit: int) -> range:
 def shared_gemm(
     tile: Tile, edges: Edges, shapes: Shapes, transposed: tuple[bool, bool], threads: int
 ) -> Procedure:
-    parts = min(threads, _MOST_PARTS)
+    parts = min(threads, MOST_PARTS)
     least = parts * _LEAST_WORK
     if threads == 1 or _work(*(sizes[-1] for sizes in shapes)) < least:
         return any_layout(tile, edges, shapes, *transposed)
@@ -97,24 +97,26 @@ def shared_gemm(
         _, _, width, height, _ = Blocks.of(tile)
         width = multiple(width // 2, columns)
         count = f"f64((M + {height - 1}) / {height}) * f64((N + {width - 1}) / {width})"
-        cases[f"{count} > {parts}.0"] = _in_blocks(plain, kernel, threads, i=height, j=width)
+        cases[f"{count} > {parts}.0"] = in_shared_blocks(plain, kernel, threads, i=height, j=width)
     # Threads that share rows all pack B. Those that share columns meet in each row's cache lines.
     tall, wide = Shapes(M=over(rows * (parts - 1))), Shapes(N=over(columns * (parts - 1)))
     if tall.meets(shapes):
         prefers = f"M >= N or M >= K or not ({wide.condition()})"
-        cases[f"{tall.condition()} and ({prefers})"] = _in_parts(plain, kernel, "i", rows, parts)
+        cases[f"{tall.condition()} and ({prefers})"] = in_parts(plain, kernel, "i", rows, parts)
     if wide.meets(shapes):
-        cases[wide.condition()] = _in_parts(plain, kernel, "j", columns, parts)
+        cases[wide.condition()] = in_parts(plain, kernel, "j", columns, parts)
     return rename(use(plain, plain, kernel, cases), "gemm_on_threads")
 
 
 @cached
 def shared_gemv(tile: Tile, threads: int) -> Procedure:
-    plain, kernel, parts = gemv(tile.type), by_dots(tile), min(threads, _MOST_PARTS)
+    plain, kernel, parts = gemv(tile.type), by_dots(tile), min(threads, MOST_PARTS)
     if threads == 1:
         return kernel
     cases = {f"f64(M) * f64(K) < {parts * _LEAST_WORK / (1 + _WORK_OF_AN_ELEMENT)}": kernel}
     if threads > parts:
-        cases[f"M > {parts * tile.chains}"] = _in_blocks(plain, kernel, threads, i=tile.chains)
-    cases[f"M >= {parts}"] = _in_parts(plain, kernel, "i", 1, parts)
+        cases[f"M > {parts * tile.chains}"] = in_shared_blocks(
+            plain, kernel, threads, i=tile.chains
+        )
+    cases[f"M >= {parts}"] = in_parts(plain, kernel, "i", 1, parts)
     return rename(use(plain, plain, kernel, cases), "gemv_on_threads")
