@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from loopwright import ArgumentTypeError, ArgumentValueError, Procedure, SchedulingError
@@ -25,7 +24,7 @@ class Parallelized(NamedTuple):
 @recording
 def parallelize(
     proc: Procedure,
-    loop: Loop | Sequence[Loop],
+    loop: Loop | list[Loop] | tuple[Loop, ...],
     threads: int | None = None,
     when: str | None = None,
 ) -> tuple[Procedure, Parallelized]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from loopwright import ArgumentTypeError, Procedure, build
 
+from .._auto import auto_schedule
 from . import _creation
 from ._dtypes import FLOAT64
 from ._graph import Node
@@ -166,15 +167,6 @@ class Jitted:
         return _Compiled(proc, run)
 
 
-def _automatic(machine: Any, options: Mapping[str, Any], p: Procedure) -> Procedure:
-    from loopwright import platforms, stdlib
-
-    if not hasattr(stdlib, "auto_schedule"):
-        return p
-    scheduled: Procedure = stdlib.auto_schedule(p, machine or platforms.native(), **options)
-    return scheduled
-
-
 @overload
 def jit(function: Callable[..., Any], /, **options: Any) -> Jitted: ...
 @overload
@@ -196,6 +188,6 @@ def jit(
         raise ArgumentTypeError("`jit` goes on a function, and `schedule` is a function of a proc")
     if schedule and (machine or options):
         raise ArgumentTypeError("`schedule` replaces `auto_schedule`, so it takes no other options")
-    chosen = schedule or functools.partial(_automatic, machine, options)
+    chosen = schedule or functools.partial(auto_schedule, machine=machine, **options)
     decorate = functools.partial(Jitted, schedule=chosen, target=target)
     return decorate if function is None else decorate(function)

@@ -16,7 +16,8 @@ from ..ir.traverse import operands, same_exprs, with_operands
 from .conversions import pinned
 from .simplifier import rounded
 
-_ON_NUMBERS: dict[object, Callable[..., Any]] = {
+_Table = dict[object, Callable[..., Any]]
+_ON_NUMBERS: _Table = {
     BinaryOp.Add: operator.add,
     BinaryOp.Sub: operator.sub,
     BinaryOp.Mul: operator.mul,
@@ -25,13 +26,15 @@ _ON_NUMBERS: dict[object, Callable[..., Any]] = {
     Function.Min: lambda a, b: a if a < b else b,
     Function.Max: lambda a, b: a if a > b else b,
 }
-_ON_INTEGERS = _ON_NUMBERS | {
+_ON_INTEGERS: _Table = {
+    **_ON_NUMBERS,
     BinaryOp.BitAnd: operator.and_,
     BinaryOp.BitOr: operator.or_,
     BinaryOp.BitXor: operator.xor,
     UnaryOp.Invert: operator.invert,
 }
-_ON_FLOATS = _ON_NUMBERS | {
+_ON_FLOATS: _Table = {
+    **_ON_NUMBERS,
     BinaryOp.Div: operator.truediv,
     Function.Reciprocal: lambda x: 1 / x,
     Function.Exp2: lambda x: 2.0**x,

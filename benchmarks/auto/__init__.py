@@ -1,0 +1,1 @@
+"""`auto_schedule`, the cost model and the tuner, beside their peers and their targets."""

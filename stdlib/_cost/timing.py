@@ -1,0 +1,139 @@
+"""Predict a proc's time on a CPU, from its instructions, its dependence chains and its misses.
+
+The constants are those of a usual out-of-order core. They are meant to rank schedules.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from loopwright import ArgumentTypeError, ArgumentValueError, Procedure
+from loopwright.platforms import Machine, native
+
+from .._nests import require_proc
+from .caches import CacheModel
+from .profile import Access, Loop, Step, profile
+
+_HERTZ = 3e9
+_ISSUED, _ARITHMETIC, _LOADS, _STORES = 4, 3, 2, 1  # each cycle
+_LATENCY = 4  # of one step of a floating-point reduction
+_WINDOW = 16  # iterations of a chain that overlap with what follows it
+_LOOP_ENTRY, _FORK = 4, 6000
+_SLOTS = {"div": 10, "reciprocal": 10, "sqrt": 14, "mod": 40, "max": 3, "min": 3, "select": 2}
+_FUNCTIONS = {"exp", "exp2", "log", "log2", "sin", "cos", "tanh", "pow", "expf", "sigmoid"}
+_POLYNOMIAL, _LIBRARY_CALL = 18, 45  # slots for one of those, as an instruction and as plain C
+_LINE_CYCLES = (2, 3), (4, 8), (12, 30)  # into L1, L2 and L3: streamed, and scattered
+_HIDDEN = 0.7  # how much of the shorter of computing and waiting the longer one hides
+
+
+def predict_time(proc: Procedure, machine: Machine | None = None, /, **sizes: int) -> float:
+    """The seconds that a call with these sizes should take on `machine`, or else on the host."""
+    require_proc(proc)
+    if not isinstance(machine, Machine | None):
+        raise ArgumentTypeError(f"the model is of CPUs, so it needs a Machine, not {machine!r}")
+    controls = [p.name.name for p in proc.node().params if not p.shape and p.type.is_control()]
+    if missing := [name for name in controls if not isinstance(sizes.get(name), int)]:
+        raise ArgumentValueError(
+            f"the time depends on {', '.join(missing)}", hint=f"give an integer: {missing[0]}=64"
+        )
+    machine = machine or native()
+    whole = profile(proc.node(), sizes, os.cpu_count() or 1)
+    core = _Core(machine)
+    computing = core.cycles(whole, shared=True)
+    speedup = core.cycles(whole, shared=False) / computing
+
+    caches = CacheModel(machine.cache_line_bytes)
+    levels = zip((machine.l1_bytes, machine.l2_bytes, machine.l3_bytes), _LINE_CYCLES, strict=True)
+    waits = [
+        sum(lines * each for lines, each in zip(caches.fetched(whole, size), cycles, strict=True))
+        for size, cycles in levels
+    ]
+    waiting = max(waits[0] / speedup, waits[1] / speedup, waits[2] / speedup**0.5)
+    return (max(computing, waiting) + (1 - _HIDDEN) * min(computing, waiting)) / _HERTZ
+
+
+class _Core:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+
+    def cycles(self, loop: Loop, shared: bool) -> float:
+        """With every line in L1. If `shared`, threads divide the work of the outermost team."""
+        team = loop.threads if shared else 1
+        inner = [s for s in loop.body if isinstance(s, Loop) and not s.is_lanes]
+        each = sum(self.cycles(s, shared and team == 1) for s in inner)
+        each += self._own_cycles(loop, is_innermost=not inner)
+        return _LOOP_ENTRY + each * -(-loop.trips // team) + _FORK * (team > 1)
+
+    def _own_cycles(self, loop: Loop, is_innermost: bool) -> float:
+        """For one iteration, less the loops inside it."""
+        steps = list(_steps(loop, None))
+        arithmetic = sum(_slots(step, lanes) for step, lanes in steps)
+        reads = {
+            _place(a): _pieces(a, lanes) for s, lanes in steps for a in s.reads if _moves(a, loop)
+        }
+        writes = {
+            _place(s.target): _pieces(s.target, n) for s, n in steps if _moves(s.target, loop)
+        }
+        held = {_place(s.target) for s, n in steps if n and s.accumulates} - writes.keys()
+        spills = max(0, len(held) + 2 - self._machine.registers) * is_innermost
+        loads, stores = sum(reads.values()) + spills, sum(writes.values()) + spills
+        issued = arithmetic + loads + stores + 2 + 2 * loop.has_branch
+        cycles = max(issued / _ISSUED, arithmetic / _ARITHMETIC, loads / _LOADS, stores / _STORES)
+        if not is_innermost:
+            return cycles
+        chains = Counter(
+            _place(s.target)
+            for s, _ in steps
+            if s.accumulates and s.is_float and not s.target.offset.slopes.get(loop)
+        )
+        if chains:
+            return max(
+                cycles, _LATENCY * max(chains.values()) * loop.trips / (loop.trips + _WINDOW)
+            )
+        return cycles / self._compiler_lanes(loop, steps)
+
+    def _compiler_lanes(self, loop: Loop, steps: Sequence[tuple[Step, Loop | None]]) -> float:
+        """A C compiler vectorizes a plain loop over contiguous elements by itself."""
+        accesses = [a for step, _ in steps for a in (step.target, *step.reads)]
+        is_plain = not any(lanes or _FUNCTIONS & set(step.operations) for step, lanes in steps)
+        is_contiguous = all(
+            a.offset.slopes.get(loop, 0) in (0, a.buffer.element_bytes) for a in accesses
+        )
+        if not accesses or loop.has_branch or not is_plain or not is_contiguous:
+            return 1
+        lanes = self._machine.vector_bytes // max(a.buffer.element_bytes for a in accesses)
+        return loop.trips / sum(divmod(loop.trips, lanes))
+
+
+def _steps(loop: Loop, lanes: Loop | None) -> Iterator[tuple[Step, Loop | None]]:
+    """Those directly in a loop, each with its loop over lanes if it is an instruction's."""
+    for s in loop.body:
+        if isinstance(s, Step):
+            yield s, lanes
+        elif s.is_lanes:
+            yield from _steps(s, s)
+
+
+def _slots(step: Step, lanes: Loop | None) -> float:
+    function = _POLYNOMIAL if lanes else _LIBRARY_CALL
+    slots = sum(function if op in _FUNCTIONS else _SLOTS.get(op, 1) for op in step.operations)
+    if lanes and step.accumulates and not step.target.offset.slopes.get(lanes):
+        return slots * 2 * lanes.trips.bit_length()  # across the lanes, by halves
+    is_fma = lanes and sorted(step.operations) == ["add", "mul"]
+    return _ARITHMETIC / 2 if is_fma or step.operations == ["fma"] else slots
+
+
+def _moves(access: Access, loop: Loop) -> bool:
+    """Is it a load or a store that cannot be taken out of the loop?"""
+    return access.buffer.is_in_memory and (loop.trips == 1 or bool(access.offset.slopes.get(loop)))
+
+
+def _pieces(access: Access, lanes: Loop | None) -> int:
+    is_gather = lanes and abs(access.offset.slopes.get(lanes, 0)) > access.buffer.element_bytes
+    return lanes.trips if lanes and is_gather else 1
+
+
+def _place(access: Access) -> object:
+    return access.buffer.name, access.offset.value

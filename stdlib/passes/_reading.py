@@ -1,0 +1,113 @@
+"""What the passes want to know of loops and accesses. The answers only choose steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from loopwright import LoopwrightError, Procedure, ir
+from loopwright.cursors import AssignCursor, CallCursor, ForCursor, ReduceCursor, StmtCursor
+
+from .._nests import Stmts, statements, variables
+from .._scope import WHOLE, Scope
+
+Access = ir.Read | ir.Assign | ir.Reduce
+Store = AssignCursor | ReduceCursor
+C = TypeVar("C", bound=StmtCursor)
+
+_COSTLY = {
+    "Div",
+    "Mod",
+    "Sqrt",
+    "Reciprocal",
+    "Pow",
+    "Exp",
+    "Exp2",
+    "Log",
+    "Log2",
+    "Sin",
+    "Cos",
+    "Tanh",
+}
+
+
+def at_each(
+    p: Procedure,
+    block: Stmts | None,
+    kind: type[C],
+    step: Callable[[Procedure, C], Procedure],
+    inner_first: bool = False,
+) -> Procedure:
+    """Take a step at each statement of a kind, wherever it is accepted."""
+    found = Scope(p, WHOLE if block is None else block).statements(p)
+    for s in reversed(found) if inner_first else found:
+        if isinstance(s, kind):
+            try:
+                if isinstance(now := p.forward(s), kind):
+                    p = step(p, now)
+            except LoopwrightError:
+                continue
+    return p
+
+
+def is_sequential(loop: ForCursor) -> bool:
+    node = loop.node()
+    return isinstance(node, ir.For) and node.kind is ir.LoopKind.Seq
+
+
+def is_innermost(loop: ForCursor) -> bool:
+    return not any(isinstance(s, ForCursor | CallCursor) for s in statements(loop.body()))
+
+
+def stores(root: StmtCursor) -> list[Store]:
+    return [s for s in statements(root) if isinstance(s, AssignCursor | ReduceCursor)]
+
+
+def accesses(*roots: StmtCursor) -> Iterator[Access]:
+    for s in ir.walk(root.node() for root in roots):
+        yield from (e for e in ir.subexprs(ir.operands(s)) if isinstance(e, ir.Read))
+        if isinstance(s, ir.Assign | ir.Reduce):
+            yield s
+
+
+def slope(e: ir.Expr, name: ir.Sym) -> int | None:
+    """How much an index rises when a variable does by one; None if that is not fixed."""
+    if name not in variables(e):
+        return 0
+    parts = [slope(part, name) for part in ir.operands(e)]
+    match e, parts:
+        case ir.Var(), _:
+            return 1
+        case ir.Unary(op=ir.UnaryOp.Neg), [int(a)]:
+            return -a
+        case ir.Binary(op=ir.BinaryOp.Add | ir.BinaryOp.Sub), [int(a), int(b)]:
+            return a + b if e.op is ir.BinaryOp.Add else a - b
+        case ir.Binary(op=ir.BinaryOp.Mul, lhs=ir.Const(value=int(c))), [_, int(a)]:
+            return c * a
+        case ir.Binary(op=ir.BinaryOp.Mul, rhs=ir.Const(value=int(c))), [int(a), _]:
+            return c * a
+    return None
+
+
+def is_fixed(access: Access, name: ir.Sym) -> bool:
+    return name not in variables(*access.idx)
+
+
+def is_contiguous(access: Access, name: ir.Sym) -> bool:
+    """Does the variable step it to the next element, forwards or backwards?"""
+    *rows, last = access.idx or [None]
+    return last is not None and slope(last, name) in (1, -1) and name not in variables(*rows)
+
+
+def is_costly(e: ir.Expr) -> bool:
+    """Is it a data operation that takes as long as several additions?"""
+    if isinstance(e, ir.Binary | ir.Intrinsic) and e.type.is_numeric():
+        return (e.op if isinstance(e, ir.Binary) else e.function).name in _COSTLY
+    return isinstance(e, ir.ExternCall) and e.extern.name() not in ("relu", "select", "fmaxf")
+
+
+def operations(*roots: StmtCursor) -> int:
+    """About how many additions the arithmetic of each statement, run once, is worth."""
+    values = (e for root in roots for s in stores(root) for e in ir.subexprs([s.rhs().node()]))
+    computed = (e for e in values if e.type.is_numeric() and not isinstance(e, ir.Read | ir.Const))
+    return sum(10 if is_costly(e) else 1 for e in computed)
