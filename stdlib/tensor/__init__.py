@@ -1,5 +1,7 @@
 """Lazy arrays with numpy's spelling, which are lowered to one proc. See docs/tensor.md."""
 
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
+
 from ._creation import arange, full, input, size
 from ._indices import Index as Size
 from ._jit import Jitted, jit
@@ -20,3 +22,6 @@ __all__ = [
     "size",
     "where",
 ]
+
+
+_trim_tracebacks(globals())

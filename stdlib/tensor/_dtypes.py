@@ -25,7 +25,8 @@ _LANGUAGE_NAMES = {theirs: ours for ours, theirs in _NUMPY_NAMES.items()}
 
 def as_dtype(given: Any) -> DType:
     """The language's names come first: "i8" has 8 bits, not numpy's 8 bytes."""
-    name = _NUMPY_NAMES.get(str(given), given) if isinstance(given, str | ScalarType) else given
+    is_name = isinstance(given, str | ScalarType)
+    name: Any = _NUMPY_NAMES.get(str(given), given) if is_name else given
     try:
         if isinstance(name, str) and name == "bfloat16":
             import ml_dtypes  # noqa: F401

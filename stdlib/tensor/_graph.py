@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -75,7 +75,7 @@ class Reduction(Node):
 
 N = TypeVar("N", bound=Node)
 
-_made: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+_made: weakref.WeakValueDictionary[tuple[Any, ...], Any] = weakref.WeakValueDictionary()
 
 
 def made(kind: type[N], shape: Shape, dtype: DType, operands: Sequence[Node], *fields: Any) -> N:

@@ -44,7 +44,7 @@ def _identifier(text: object, default: str) -> str:
 
 def _split(values: Iterable[Any]) -> tuple[list[Any], list[Hashable]]:
     """What the kernel is passed, and for each value what its kernel depends on."""
-    data, key = [], list[Hashable]()
+    data, key = list[Any](), list[Hashable]()
     for x in values:
         if type(x) is float:
             data.append(x)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._compiler.frontend.typecheck import Checker
+from .._compiler.ir import make
 from .._compiler.ir import nodes as ir
 from .._compiler.ir.base import Span, Sym
 from .._compiler.ir.errors import ArgumentValueError, TypeCheckError
@@ -23,7 +24,7 @@ from ._values import LANES, as_value, shape_text
 if TYPE_CHECKING:
     from ._values import Value
 
-_LANE = ir.For(LANES[0], *[ir.Const(0, ir.ScalarType.Int)] * 2, (), ir.LoopKind.Seq)
+_LANE = make.loop(LANES[0], 0, (), None)
 
 
 @dataclass
