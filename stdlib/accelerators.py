@@ -20,6 +20,7 @@ from loopwright.cursors import (
     ReduceCursor,
     StmtCursor,
 )
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
 from loopwright.primitives import (
     autofission,
     divide_loop,
@@ -214,3 +215,6 @@ def _element(block: StmtCursor, buffer: str) -> str:
 
 def _in_order(p: Procedure, copy: StmtCursor, loops: str) -> Procedure:
     return arrange(p, _enclosing(p.forward(copy), loops))
+
+
+_trim_tracebacks(globals())

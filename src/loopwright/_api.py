@@ -7,6 +7,7 @@ from ._compiler.ir.display import display_at_the_prompt
 from ._compiler.ir.extern import Extern
 from ._compiler.ir.memory import DRAM, Memory
 from ._compiler.ir.nodes import ScalarType as ExoType
+from ._compiler.ir.tracebacks import trim_tracebacks
 from ._compiler.procedure import Procedure
 from ._compiler.rewrite.guidance.differences import diff
 from ._compiler.rewrite.guidance.mismatches import why_not_replace
@@ -91,4 +92,5 @@ __all__ = [
     "why_not_replace",
 ]
 
+trim_tracebacks(globals())
 display_at_the_prompt()

@@ -1,5 +1,7 @@
 """Schedules for GPUs, on the public primitives. See docs/gpu-schedules.md."""
 
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
+
 from .._overlap import hoist_loop
 from ._barriers import insert_barriers
 from ._grid import coarsen, tile_to_grid, to_global
@@ -27,3 +29,6 @@ __all__ = [
     "tile_to_grid",
     "to_global",
 ]
+
+
+_trim_tracebacks(globals())

@@ -3,6 +3,8 @@
 A stage is named by its buffer, and a loop by a cursor, a pattern or "stage.loop".
 """
 
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
+
 from ._by_name import (
     halide_compute_and_store_at,
     halide_compute_and_store_at_same,
@@ -42,3 +44,6 @@ __all__ = [
     "tile",
     "unroll",
 ]
+
+
+_trim_tracebacks(globals())

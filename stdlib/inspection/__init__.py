@@ -10,6 +10,7 @@ from loopwright import *  # noqa: F403
 from loopwright import cursors as _cursors
 from loopwright import memories as _memories
 from loopwright.cursors import *  # noqa: F403
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
 from loopwright.memories import *  # noqa: F403
 from loopwright.platforms import neon as _neon
 from loopwright.platforms import x86 as _x86
@@ -157,3 +158,6 @@ def __getattr__(name: str) -> _Any:
         if name in platform.__all__:
             return getattr(platform, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+_trim_tracebacks(globals())

@@ -12,9 +12,11 @@ from .frontend.patterns import split_number
 from .ir import nodes as ir
 from .ir.callers import user_call_site
 from .ir.config import Config
+from .ir.display import Displayed, Listing
 from .ir.errors import ArgumentTypeError, ArgumentValueError, CursorKindError
 from .ir.history import ProcHandle, assume_equivalent, derives_from, relation, unsafe_steps
 from .ir.printer import fingerprint, print_proc
+from .ir.tracebacks import trim_methods
 from .ir.traverse import call_order
 from .rewrite import signature
 from .rewrite.cursors.arguments import ArgCursor, ArgListCursor
@@ -31,7 +33,8 @@ from .runtime.export import compile_procs, compile_procs_to_strings, source_suff
 C = TypeVar("C", bound=Cursor)
 
 
-class Procedure(ProcHandle):
+@trim_methods
+class Procedure(ProcHandle, Displayed):
     """An immutable kernel. A rewrite returns a new one, which remembers where it came from."""
 
     __slots__ = ()
@@ -76,6 +79,9 @@ class Procedure(ProcHandle):
 
     def __repr__(self) -> str:
         return f"<Procedure {self.name()}>"
+
+    def _listing(self) -> Listing:
+        return Listing.of(str(self))
 
     def _repr_markdown_(self) -> str:
         return f"```python\n{self}\n```"
@@ -170,7 +176,7 @@ class Procedure(ProcHandle):
     @property
     def history(self) -> History:
         """The steps from the proc as it was written to this one."""
-        return history_of(self)
+        return history_of(self._root, Procedure)
 
     def schedule_source(self) -> str:
         """Python that replays the history: `algorithm`, `schedule()`, and its result `p`."""
@@ -207,7 +213,14 @@ class Procedure(ProcHandle):
         """The header and the source, as one string."""
         header_name = f"{self.name()}.h"
         source, header = compile_procs_to_strings([self], header_name)
-        return header + "\n" + source.replace(f'#include "{header_name}"\n', "", 1)
+        source = source.replace(f'#include "{header_name}"\n', "", 1)
+        return Listing.of(f"{header}\n{source}", "c")
+
+    def assembly(self) -> str:
+        """What the C compiler makes of it, with the flags of `build`, and without directives."""
+        from .runtime.assembly import assembly
+
+        return Listing.of(assembly(self), "assembly")
 
     def compile_c(self, directory: str | os.PathLike[str], filename: str) -> None:
         """Write `filename.c`, or `filename.cu` for a GPU proc, and `filename.h`."""

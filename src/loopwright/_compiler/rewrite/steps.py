@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, overload
 
 from ..ir.history import ProcHandle, Trust, ancestry
+from ..ir.nodes import Proc
 from ..ir.printer import describe
 from .cursors.base import Cursor
 
@@ -84,9 +85,9 @@ class History(Sequence[HistoryStep]):
         return "\n".join(lines) or "no steps"
 
 
-def history_of(proc: Procedure) -> History:
-    handle, steps = type(proc), []
-    for root in ancestry(proc._root):
+def history_of(proc: Proc, handle: type[Procedure]) -> History:
+    steps = []
+    for root in ancestry(proc):
         if step := root.step:
             steps.append(
                 HistoryStep(

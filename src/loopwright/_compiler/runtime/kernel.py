@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from types import FunctionType, MethodType
+
+from ..ir.tracebacks import trimmed
 
 
 class Kernel:
@@ -28,7 +31,7 @@ class Kernel:
         source: str,
         source_path: os.PathLike[str] | None = None,
     ) -> None:
-        self.__call__ = call
+        self.__call__ = trimmed(call) if isinstance(call, FunctionType | MethodType) else call
         self.name = name
         self.source = source
         self.source_path = source_path
