@@ -19,10 +19,15 @@ _ROUNDINGS = {"floor": "NEG_INF", "ceil": "POS_INF", "trunc": "ZERO"}
 
 _ANY_TYPE = {
     "fence": "_mm_sfence()",
+    # Allocators promise only 16 bytes of alignment, and such pieces are combined just as well.
     "stream": """
         void $self($T *p, $V x) {
-            if ((uintptr_t)p % sizeof x) $store(p, x);
-            else ${mm}_stream_$whole((void *)p, x);
+            const union { $V whole; __m128i pieces[sizeof($V) / 16]; } u = {x};
+            if ((uintptr_t)p % sizeof x == 0) ${mm}_stream_$whole((void *)p, x);
+            else if ((uintptr_t)p % 16) $store(p, x);
+            else
+                for (size_t k = 0; k < sizeof x / 16; k++)
+                    _mm_stream_si128((__m128i *)(void *)p + k, u.pieces[k]);
         }""",
     "zero": "${mm}_setzero_$whole()",
 }
