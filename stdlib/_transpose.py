@@ -1,0 +1,198 @@
+"""Copies that exchange two dimensions, by squares that are turned in registers."""
+
+from __future__ import annotations
+
+import functools
+
+from loopwright import Procedure, SchedulingError, parse_proc
+from loopwright.cursors import AssignCursor, ForCursor, ReadCursor
+from loopwright.platforms import Machine
+from loopwright.primitives import (
+    bind_expr,
+    divide_loop,
+    expand_dim,
+    fission,
+    insert_noop_call,
+    lift_alloc,
+    rename,
+    reorder_loops,
+    replace,
+    resize_dim,
+    rewrite_expr,
+    set_memory,
+    simplify,
+    stage_mem,
+)
+
+from ._dense.plain import block, cached, in_blocks, use
+from ._dense.products import layout
+from ._dense.sharing import MOST_PARTS, in_parts, in_shared_blocks
+from ._dense.steps import branches, type_name
+from ._dense.tile import machine_or_host
+from ._nests import Loop, arrange, expect, literal, loop_at, nest
+from ._threads import require_threads
+from ._tiling import from_zero
+
+# A block's rows of the source keep a cache line each in L1, and give runs of the result that are
+# long enough to be prefetched.
+_BLOCK_ROWS = 256
+# Rows that are a multiple of this many bytes apart crowd into a few sets of the caches.
+_CROWDED_BYTES = 512
+_THIN = 8
+# A thread with fewer bytes to copy is done before it has woken.
+_LEAST_BYTES = 2**17
+
+
+def schedule_transpose(
+    proc: Procedure, loop: Loop, machine: Machine | None = None, threads: int = 1
+) -> Procedure:
+    """Make a perfect nest fast that copies one array to another with its dimensions permuted.
+
+    One of its loops must run along the rows of the source and another along those of the target.
+    These two become a call, for any sizes; the other loops stay round it.
+    """
+    machine, root = machine_or_host(machine), loop_at(proc, loop)
+    require_threads(threads)
+    copy, down, across = _recognised(root)
+    others = [each for each in nest(root) if each not in (down, across)]
+    p = arrange(proc, [*others, down, across])
+    for each in (down, across):
+        p = from_zero(p, each) if literal(each.lo().node()) != 0 else p
+    type, down, across = type_name(copy), p.forward(down), p.forward(across)
+    sizes = literal(down.hi().node()), literal(across.hi().node())
+    return use(p, _plain(type), _any_shape(machine, type, threads, *sizes), at=down)
+
+
+def _recognised(root: ForCursor) -> tuple[AssignCursor, ForCursor, ForCursor]:
+    """The copy, and the loops that run down the source's columns and across its rows."""
+    loops = nest(root)
+    body = loops[-1].body()
+    copy = body[0]
+    if len(body) == 1 and isinstance(copy, AssignCursor):
+        source = copy.rhs()
+        if isinstance(source, ReadCursor) and type_name(source) == type_name(copy):
+            for pair in ((a, b) for a in loops for b in loops if a != b):
+                if (layout(source, copy, pair), layout(copy, copy, pair)) == ((0, 1), (1, 0)):
+                    return copy, *pair
+    raise SchedulingError(
+        "this nest is not a transposing copy",
+        at=root,
+        hint="its body must be like `Y[j, i] = X[i, j]`, on contiguous rows of one type",
+    )
+
+
+@functools.cache
+def _plain(type: str) -> Procedure:
+    return parse_proc(f"""
+def transpose(M: size, N: size, X: [{type}][M, N], Y: [{type}][N, M]):
+    assert stride(X, 1) == 1 and stride(Y, 1) == 1
+    for i in seq(0, M):
+        for j in seq(0, N):
+            Y[j, i] = X[i, j]
+""")
+
+
+@cached
+def _by_squares(machine: Machine, type: str, outer: str) -> Procedure:
+    """Squares along the other loop come first, and the edges go one element at a time."""
+    inner, lanes = "j" if outer == "i" else "i", machine.lanes(type)
+    p = _plain(type) if outer == "i" else reorder_loops(_plain(type), "i j")
+    p = divide_loop(p, outer, lanes, [f"{outer}o", outer], tail="cut")
+    p = reorder_loops(p, f"{outer} {inner}")
+    p = divide_loop(p, inner, lanes, [f"{inner}o", inner], tail="cut")
+    p = simplify(p if inner == "j" else reorder_loops(p, "i j"))
+    if machine.has("transpose", type):
+        p = replace(p, p.find_loop("j"), machine.instr("transpose", type))
+    return rename(p, f"transpose_by_{'rows' if outer == 'i' else 'columns'}")
+
+
+def _thin(type: str, size: str, counts: range) -> Procedure:
+    """With a literal count and stride, a C compiler unrolls the short loop, and may interleave."""
+    dense = "Y" if size == "M" else "X"
+    p = reorder_loops(_plain(type), "i j") if size == "M" else _plain(type)
+    cases = [f"{size} == {n} and stride({dense}, 0) == {n}" for n in counts]
+    p, copies = branches(p, p.body(), [*cases, "True"])
+    for count, copy in zip(counts, copies, strict=False):
+        p = rewrite_expr(p, nest(p.forward(copy[0]))[1].hi(), count)
+    return rename(p, f"transpose_few_{'rows' if size == 'M' else 'columns'}")
+
+
+def _staged(machine: Machine, type: str, columns: int, streams: bool) -> Procedure:
+    """Each block goes through a buffer, so that both arrays are touched a whole row at a time."""
+    plain, lanes = _plain(type), machine.lanes(type)
+    p = block(block(plain, "j", columns, "jb"), "i", _BLOCK_ROWS, "ib")
+    p = stage_mem(p, p.find_loop("i"), "Y", "turned")
+    p = resize_dim(p, "turned", 0, columns, 0)
+    p = resize_dim(p, "turned", 1, _BLOCK_ROWS + lanes, 0)  # The padding spreads it over the sets.
+    p = simplify(lift_alloc(p, "turned", 2))
+    p = use(p, plain, _by_squares(machine, type, "i"))
+    if machine.has("load", type):
+        p = simplify(divide_loop(p, "i1", lanes, ["vector", "lane"], tail="cut"))
+        copy = expect(AssignCursor, p.find_loop("lane").body()[0])
+        p = lift_alloc(expand_dim(bind_expr(p, copy.rhs(), "row"), "row", lanes, "lane"), "row")
+        p = set_memory(fission(p, copy.before()), "row", machine.vector_memory)
+        for role in ("load", "stream_store" if streams else "store"):
+            p = replace(p, p.find_loop("lane"), machine.instr(role, type))
+    if streams:
+        p = insert_noop_call(p, p.body().after(), machine.instr("fence", type), [])
+    return rename(p, "transpose_streaming" if streams else "transpose_staged")
+
+
+def _shared(kernel: Procedure, type: str, threads: int, least: int, loops: str) -> Procedure:
+    """Each thread takes a part of whichever of `loops` is longer."""
+    if threads == 1:
+        return kernel
+    plain, unit, is_large = _plain(type), 32, f"f64(M) * f64(N) >= {float(least * threads)}"
+    if threads > MOST_PARTS:
+        cases = {is_large: in_shared_blocks(plain, kernel, threads, j=_BLOCK_ROWS, i=_BLOCK_ROWS)}
+    else:
+        tests = {"j": f"2 * N >= M and N > {unit * threads}", "i": f"M > {unit * threads}"}
+        cases = {
+            f"{is_large} and {tests[loop]}": in_parts(plain, kernel, loop, unit, threads)
+            for loop in loops
+        }
+    return rename(use(plain, plain, kernel, cases), f"{kernel.name()}_shared")
+
+
+@cached
+def _any_shape(
+    machine: Machine, type: str, threads: int, m: int | None, n: int | None
+) -> Procedure:
+    """`m` and `n` are the sizes if they are known, which spares making what they cannot reach."""
+    plain, size = _plain(type), machine.vector_bytes // machine.lanes(type)
+    line, crowded = machine.cache_line_bytes // size, _CROWDED_BYTES // size
+    cases: dict[str, Procedure] = {}
+
+    def add(condition: str, kernel: Procedure, loops: str = "ji") -> None:
+        cases[condition] = _shared(kernel, type, threads, _LEAST_BYTES // size, loops)
+
+    def exceeds(count: int) -> str:
+        return f"M >= 64 and N >= 64 and f64(M) * f64(N) >= {float(count)}"
+
+    def may_exceed(count: int) -> bool:
+        return min(m or 64, n or 64) >= 64 and (not (m and n) or m * n >= count)
+
+    for name, known, other in (("M", m, "j"), ("N", n, "i")):
+        if (known or 0) < _THIN:
+            counts = range(known, known + 1) if known else range(1, _THIN)
+            add(f"{name} < {_THIN}", _thin(type, name, counts), other)
+    # What will not stay in the last cache is written round it, if its rows can be aligned.
+    beyond_l3, beyond_l2 = machine.l3_bytes * 3 // 4 // size, 4 * machine.l2_bytes // size
+    if machine.has("stream_store", type) and may_exceed(beyond_l3):
+        add(
+            f"M % {16 // size} == 0 and {exceeds(beyond_l3)}", _staged(machine, type, crowded, True)
+        )
+    if (n or 0) % crowded == 0:
+        if may_exceed(beyond_l2):
+            staged = _staged(machine, type, crowded, False)
+            add(f"N % {crowded} == 0 and {exceeds(beyond_l2)}", staged)
+        by_rows = _by_squares(
+            machine, type, "i"
+        )  # It uses each line at once, before it is evicted.
+        strips = in_blocks(
+            plain, by_rows, "transpose_by_lines", i=_BLOCK_ROWS, j=max(line, machine.lanes(type))
+        )
+        add(f"N % {crowded} == 0", strips)
+    add("", in_blocks(plain, _by_squares(machine, type, "j"), "transpose_by_blocks", i=_BLOCK_ROWS))
+    otherwise = cases.pop("")
+    return rename(use(plain, plain, otherwise, cases), "transpose_any_shape")
