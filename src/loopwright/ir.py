@@ -42,6 +42,8 @@ from ._compiler.ir.nodes import (
     WindowStmt,
     WriteConfig,
 )
+from ._compiler.ir.printer import describe as _describe
+from ._compiler.ir.printer import print_proc as _print_proc
 from ._compiler.ir.traverse import blocks, operands, subexprs, walk
 
 __all__ = [
@@ -86,5 +88,11 @@ __all__ = [
     "blocks",
     "operands",
     "subexprs",
+    "text_of",
     "walk",
 ]
+
+
+def text_of(node: Node) -> str:
+    """A proc as it prints; of a loop or an `if`, the first line; of anything else, all."""
+    return _print_proc(node) if isinstance(node, Proc) else _describe(node)

@@ -12,6 +12,7 @@ from ._compiler.runtime.export import emit
 from ._compiler.runtime.features import feature_flags
 from ._compiler.runtime.hooks import Argument, argument_checker, cached_library
 from ._compiler.runtime.host import missing_features
+from ._compiler.runtime.hosting import Dispatch, dispatches
 from ._compiler.runtime.kernel import Kernel
 from ._compiler.runtime.lowering import register_lowering
 
@@ -19,6 +20,7 @@ __all__ = [
     "Affine",
     "Argument",
     "Atom",
+    "Dispatch",
     "Entry",
     "Facts",
     "GpuDialect",
@@ -32,6 +34,7 @@ __all__ = [
     "cached_library",
     "checked",
     "dlpack_view",
+    "dispatches",
     "emit",
     "emit_files",
     "feature_flags",

@@ -52,6 +52,11 @@ def run_body(proc: ir.Proc, env: Env) -> None:
         _body(proc)(env)
 
 
+def run_statement(s: ir.Stmt, env: Env) -> None:
+    with np.errstate(all="ignore"):
+        _statement(s)(env)
+
+
 def config_state(values: Mapping[Sym, Any]) -> ConfigState:
     state = ConfigState()
     with np.errstate(all="ignore"):
