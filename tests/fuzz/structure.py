@@ -15,11 +15,13 @@ _CONSUMING = {
     *("unroll_loop", "specialize", "eliminate_dead_code", "join_loops", "merge_writes"),
     *("inline", "replace", "call_site_mem_aware_replace", "extract_subproc"),
     *("delete_buffer", "delete_config", "inline_assign", "inline_window", "unroll_buffer"),
-    *("reuse_buffer", "delete_unread"),
+    *("reuse_buffer", "delete_unread", "if_to_select"),
 }
 # These may remove loops or guards, but never the simple statements in them.
 _UNLOOPING = {"remove_loop", "sum_in_closed_form", "mult_loops", "autofission", "remove_guard"}
 _UNLOOPING |= {"recompute"}
+# These turn a reduction into an assignment, or the reverse.
+_RESPELLING = {"fold_into_reduce", "unfold_reduce", "use_fma"}
 # These send the cursors to two statements to one.
 _MERGING = {"fuse", "join_loops", "merge_writes"}
 
@@ -69,7 +71,7 @@ def check_forwarding(p, q, step, sample):
             if old.node() not in expendable:
                 raise Fault("a cursor to an untouched statement died", repr(old))
         elif name not in _MERGING:
-            same_kind = type(new) is type(old) or name in ("fold_into_reduce", "use_fma")
+            same_kind = type(new) is type(old) or name in _RESPELLING
             if not same_kind or new.node().span != old.node().span:
                 raise Fault("a cursor went to another statement", f"{old!r} to {new!r}")
     alive = [new for new in landed.values() if new]

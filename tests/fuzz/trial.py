@@ -29,7 +29,7 @@ from .library import NAMES, program
 _REGROUPING = {
     *("reorder_loops", "lift_scope", "reorder_stmts", "fission", "autofission", "fuse"),
     *("stage_mem", "merge_writes", "split_write", "left_reassociate_expr"),
-    *("lift_reduce_constant", "call_eqv", "use_fma"),
+    *("lift_reduce_constant", "call_eqv", "use_fma", "spread_reduction"),
 }
 # What these leave undecided may be refused at emission.
 _DEFERRING = {

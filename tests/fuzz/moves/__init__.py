@@ -1,7 +1,7 @@
 """For each primitive, a way to call it on a given proc. A step is Python text over `p`."""
 
 # Importing these registers their moves. A seed's run depends on the order.
-from . import loops, statements, buffers, calls, whole, producers  # isort: skip
+from . import loops, statements, buffers, calls, whole, producers, lanes  # isort: skip
 from .registry import MOVES, WEIGHTS, step_for
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "WEIGHTS",
     "buffers",
     "calls",
+    "lanes",
     "loops",
     "producers",
     "statements",

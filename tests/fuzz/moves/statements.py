@@ -143,7 +143,7 @@ def bind_expr(pick):
 
 @move(0.7)
 def simplify(pick):
-    pass
+    return pick.block()[1] if pick.chance(0.3) else None
 
 
 @move(0.7)
