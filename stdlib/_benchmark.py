@@ -14,6 +14,7 @@ from loopwright import ArgumentTypeError, ArgumentValueError, Procedure, build, 
 from loopwright.targets import Argument, argument_checker
 from loopwright.testing import fit_sizes, make_inputs
 
+from ._effects import used, written
 from ._limits import Limits, machine_limits
 
 # Statements a call, when the sizes are left to us: about a millisecond, vectorized.
@@ -45,6 +46,7 @@ class Measurement:
 
     @property
     def gflops(self) -> float:
+        """By the operations of the proc as it was written."""
         return 1e-9 * self._counts[0] / self.seconds
 
     @property
@@ -64,11 +66,19 @@ class Measurement:
 
     @functools.cached_property
     def _counts(self) -> tuple[float, float]:
-        from loopwright.stdlib import cost
+        """Those of the algorithm, so that a schedule gets no credit for work that it adds."""
+        from ._cost import cost, footprint
 
-        counts = cost(self.proc)
-        moved = counts.bytes_read.at(**self.sizes) + counts.bytes_written.at(**self.sizes)
-        return counts.flops.at(**self.sizes), moved
+        plain = self.proc.as_written()
+        body, extents = list(plain.body()), footprint(plain)
+        reduced = {s.name for s in ir.walk(plain.node().body) if isinstance(s, ir.Reduce)}
+        moved = sum(
+            extents[param.name.name].at(**self.sizes)
+            for names in (used(*body) | reduced, written(*body))
+            for param in plain.node().params
+            if param.name in names and param.name.name in extents
+        )
+        return cost(plain).flops.at(**self.sizes), moved
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={value}" for name, value in self.sizes.items())

@@ -14,7 +14,15 @@ from .ir.callers import user_call_site
 from .ir.config import Config
 from .ir.display import Displayed, Listing
 from .ir.errors import ArgumentTypeError, ArgumentValueError, CursorKindError
-from .ir.history import ProcHandle, assume_equivalent, derives_from, relation, unsafe_steps
+from .ir.history import (
+    ProcHandle,
+    Trust,
+    ancestry,
+    assume_equivalent,
+    derives_from,
+    relation,
+    unsafe_steps,
+)
 from .ir.printer import fingerprint, print_proc
 from .ir.tracebacks import trim_methods
 from .ir.traverse import call_order
@@ -183,6 +191,13 @@ class Procedure(ProcHandle, Displayed):
         from .formats.replay import schedule_source
 
         return schedule_source(self._root)
+
+    def as_written(self) -> Procedure:
+        """The earliest proc in its history that takes the same arguments."""
+        roots = ancestry(self._root)
+        return Procedure(
+            next(p for p in roots if not p.step or p.step.trust is Trust.NEW_SIGNATURE)
+        )
 
     def derives_from(self, ancestor: Procedure) -> bool:
         """Do checked steps alone lead from `ancestor` to this proc?"""

@@ -23,6 +23,7 @@ _COMMANDS = {
     "bench": "time a proc against the limits of this machine",
     "trace": "write a web page that steps through a schedule",
     "doctor": "check the compilers, CPU, GPU and extras, and say what to install",
+    "cmake-dir": "print the directory of the CMake package",
 }
 
 _EXAMPLE = """\
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
     try:
         name = _main_parser().parse_args(words[:1]).command
-        command = importlib.import_module(f"._{name}", __name__)
+        command = importlib.import_module("._" + name.replace("-", "_"), __name__)
         description, found, example = (command.__doc__ or "").partition("example:\n")
         parser = _parser(f"loopwright {name}", description, found + example)
         command.configure(parser)
@@ -73,7 +74,7 @@ def _parser(prog: str, description: str, epilog: str) -> argparse.ArgumentParser
 
 
 def _main_parser() -> argparse.ArgumentParser:
-    listing = "".join(f"\n  {name:<9} {summary}" for name, summary in _COMMANDS.items())
+    listing = "".join(f"\n  {name:<10} {summary}" for name, summary in _COMMANDS.items())
     parser = _parser("loopwright", f"Turn loop nests into fast kernels.\n{listing}", _EXAMPLE)
     parser.add_argument("command", metavar="COMMAND", choices=_COMMANDS, help="one of the above")
     return parser

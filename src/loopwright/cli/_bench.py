@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
 
     from ..stdlib import benchmark
     from ._progress import Progress
-    from ._sources import as_written, exported, loading, sizes_of
+    from ._sources import exported, loading, sizes_of
 
     records = []
     # What FILE prints must not spoil the JSON.
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
                 record, text = _record(timed), str(timed)
                 if args.baseline:
                     progress.text = f"timing {p.name()} as written"
-                    plain = benchmark(as_written(p), timed.sizes, seconds=args.seconds).seconds
+                    plain = benchmark(p.as_written(), timed.sizes, seconds=args.seconds).seconds
                     record["baseline_seconds"] = plain
                     text += f"\n  {plain / timed.seconds:7.2f} times as fast as the proc as written"
             records.append(record)

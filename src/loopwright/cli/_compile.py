@@ -129,19 +129,23 @@ def _emitted(procs: Sequence[Procedure], stem: str, args: argparse.Namespace) ->
     from .._compiler.runtime.toolchain import library_flags
     from ..targets import emit_files
 
-    if args.target is not None and not (args.exo_abi or args.arch or args.flags):
-        return emit_files(procs, args.target, stem)
     if args.target not in (None, "c", "cuda"):
-        raise UsageError("--exo-abi, --arch and --flags are for the targets c and cuda")
+        if args.exo_abi or args.arch or args.flags:
+            raise UsageError("--exo-abi, --arch and --flags are for the targets c and cuda")
+        return emit_files(procs, args.target, stem)
     arch = args.arch or ("sm_80" if args.target == "cuda" else None)
     if arch and arch.startswith("sm_"):
         importlib.import_module("..platforms.cuda", __package__)
+    suffix = source_suffix(procs, arch)
+    if args.target == "c" and suffix != ".c":
+        raise Failure("this is code for a GPU\n  hint: use `--target cuda`, or `CUDA` in CMake")
     library = emit(procs, f"{stem}.h", exo_abi=args.exo_abi, arch=arch)
-    texts = {stem + source_suffix(procs, arch): library.source, f"{stem}.h": library.header}
+    texts = {stem + suffix: library.source, f"{stem}.h": library.header}
     if args.flags:
-        texts[f"{stem}.flags"] = (
-            " ".join(library_flags(library.features, library.uses_openmp)) + "\n"
-        )
+        flags = library_flags(library.features, library.uses_openmp)
+        if suffix == ".cu":
+            flags = ["-fmad=false", *(f"-Xcompiler={flag}" for flag in flags)]
+        texts[f"{stem}.flags"] = " ".join(flags) + "\n"
     return texts
 
 

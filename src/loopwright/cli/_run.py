@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .. import Procedure
     from ..ir import Param, Sym
 
-_WORK = 1e3
+_WORK = 2e4
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,6 @@ def _run(p: Procedure, values: Mapping[str, Any], args: argparse.Namespace) -> d
     from ..targets import argument_checker
     from ..testing import assert_equivalent, fit_sizes, make_inputs
     from ._progress import Progress
-    from ._sources import as_written
 
     params = {param.name.name: param for param in p.node().params}
     given = {name: value for name, value in values.items() if name in params}
@@ -79,7 +78,7 @@ def _run(p: Procedure, values: Mapping[str, Any], args: argparse.Namespace) -> d
             build(p, args.target)(*inputs.values())
         if args.check:
             target = None if args.target == "c" else args.target
-            assert_equivalent(as_written(p), p, sizes=fixed, seed=args.seed, target=target)
+            assert_equivalent(p.as_written(), p, sizes=fixed, seed=args.seed, target=target)
     print(f"{p.name()}({', '.join(f'{name}={value}' for name, value in sizes.items())})")
     for argument in (a for a in checked if a.is_written):
         label = f"  {argument.param.name} = "

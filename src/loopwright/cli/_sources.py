@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from .. import Procedure
-from .._compiler.ir.history import Trust, ancestry
+from .._compiler.ir.history import ancestry
 from ._failure import Failure
 from ._options import integer, require_known
 from ._progress import Progress
@@ -99,12 +99,6 @@ def sizes_of(procs: Sequence[Procedure], values: Sequence[tuple[str, str]]) -> l
     names = [[a.name() for a in p.args() if a.type().is_control()] for p in procs]
     require_known(values, dict.fromkeys(itertools.chain(*names)), "size")
     return [{name: integer(name, text) for name, text in values if name in own} for own in names]
-
-
-def as_written(proc: Procedure) -> Procedure:
-    """The earliest proc in its history that takes the same arguments."""
-    roots = ancestry(proc._root)
-    return Procedure(next(r for r in roots if not r.step or r.step.trust is Trust.NEW_SIGNATURE))
 
 
 def _exports(module: types.ModuleType, file: Path) -> list[Procedure]:

@@ -79,21 +79,21 @@ def _mentions(s: ir.Stmt, e: ir.Read | ir.Window) -> bool:
 
 def _advice(at: Sequence[_Node]) -> list[str]:
     match at:
-        case [ir.Stmt()]:
+        case [extra] if isinstance(extra, ir.Stmt):
             hint = "the two need the same statements: separate the others with `fission`"
         case [ir.For(), ir.For()]:
             hint = "give the loop that range, with `divide_loop`, `cut_loop` or `shift_loop`"
         case [ir.Assign(), ir.Reduce()]:
             hint = "`fold_into_reduce` turns `x = x + e` into `x += e`"
-        case [ir.For(), ir.Stmt()]:
+        case [ir.For(), _]:
             hint = "point at an inner statement, or move this loop out with `reorder_loops`"
-        case [ir.If(), ir.Stmt()]:
+        case [ir.If(), other] if not isinstance(other, ir.If):
             hint = 'use a masked instruction, or divide with `tail="cut"` so that no guard is left'
         case [ir.Window()]:
             hint = "each operand must step by one element: try `reorder_loops` or `stage_mem`"
         case [ir.Binary() | ir.Const() | ir.Intrinsic() | ir.Unary(), ir.Read()]:
             hint = "swap operands with `commute_expr`, or put this in a buffer with `bind_expr`"
-        case [ir.Expr(), ir.Expr()]:
+        case [ours, _] if isinstance(ours, ir.Expr):
             hint = "operands match in order: try `commute_expr` or `left_reassociate_expr`"
         case _:
             return []

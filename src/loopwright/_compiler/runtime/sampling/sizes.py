@@ -90,7 +90,8 @@ class Space:
         values = {*range(wanted - _NEARBY, wanted + _NEARBY), *range(1, 18)}
         for literal in self._asserted:
             values |= {literal - 1, literal, literal + 1}
-            values |= {(wanted // literal + k) * literal for k in range(-2, 4)}
+            for anchor in (wanted, *self._asserted):
+                values |= {(anchor // literal + k) * literal for k in range(-2, 4)}
         allowed = (v for v in values if v > 0 or p.type is ScalarType.Index)
         return sorted(allowed, key=lambda value: (abs(value - wanted), -value))
 
