@@ -1,11 +1,9 @@
 from __future__ import annotations
 
 import importlib
-import pkgutil
 
 import pytest
 
-import apps
 from fuzz import campaign, library
 from loopwright import *
 from loopwright.platforms import cuda
@@ -97,12 +95,10 @@ def test_the_fuzzers_schedules_replay_and_are_stored(count):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", [m.name for m in pkgutil.iter_modules(apps.__path__) if m.name[0] != "_"]
+    "name",
+    ["softmax", "transpose", "gpu_transpose", "gemmini_matmul", "tenstorrent_add", "tpu_matmul"],
 )
 def test_an_app_replays_is_stored_and_verifies(name):
-    app = importlib.import_module(f"apps.{name}")
-    if not hasattr(app, "schedule"):
-        pytest.skip("it has no schedule")
-    p = app.schedule()
+    p = importlib.import_module(f"apps.{name}").schedule()
     replayed(p)
     assert verify(loads(dumps(p))).fingerprint() == p.fingerprint()

@@ -8,8 +8,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any, overload
 
-from .analysis.wellformed import check_proc
-from .backend.templates import GLOBAL_BREAK, check_template
+from .backend.templates import GLOBAL_BREAK
 from .frontend.configs import parse_config
 from .frontend.parser import parse_function
 from .frontend.source import (
@@ -20,30 +19,21 @@ from .frontend.source import (
     source_of_text,
     span_of,
 )
-from .frontend.typecheck import typecheck
 from .ir import nodes as ir
 from .ir.base import Source
 from .ir.config import Config
 from .ir.errors import ArgumentTypeError, ParseError
 from .ir.gpu import Traits
-from .ir.limits import check_limits
 from .ir.printer import INSTR_CONTINUATION, INSTR_MARK
 from .ir.tracebacks import calling_frame
 from .procedure import Procedure
+from .runtime.verification import checked
 
 
 def _define(
     node: ast.FunctionDef, source: Source, scope: Mapping[str, Any], instr: ir.Instr | None
 ) -> Procedure:
-    parsed = replace(parse_function(node, source, scope), instr=instr)
-    root = typecheck(parsed)
-    check_limits(root)
-    check_proc(root)
-    if instr:
-        check_template(root)
-        if instr.traits:
-            instr.traits.check(root)
-    return Procedure(root)
+    return Procedure(checked(replace(parse_function(node, source, scope), instr=instr)))
 
 
 def _from_function(function: object, instr: ir.Instr | None) -> Procedure:

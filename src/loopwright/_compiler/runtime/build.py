@@ -120,6 +120,10 @@ def target_names() -> list[str]:
     return [_AUTO, *_targets]
 
 
+def targets_with_files() -> list[str]:
+    return [name for name in target_names()[1:] if _targets[name].files]
+
+
 def _named(name: str) -> Target:
     if name != "c":
         _load_shipped()
@@ -157,6 +161,6 @@ def emit_files(procs: Iterable[ProcHandle], target: str, stem: str) -> dict[str,
     for p in procs:
         root_of(p, "emit_files")
     if target == _AUTO or not (files := _named(target).files):
-        having = ", ".join(name for name in target_names()[1:] if _targets[name].files)
+        having = ", ".join(targets_with_files())
         raise ArgumentValueError(f"target `{target}` has no files", hint=f"these have: {having}")
     return dict(files(procs, stem))

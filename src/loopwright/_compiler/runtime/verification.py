@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,11 +12,14 @@ from ..frontend.typecheck import typecheck
 from ..ir import nodes as ir
 from ..ir.history import ProcHandle
 from ..ir.limits import check_limits
+from ..ir.scope import declarations
 from ..ir.traverse import call_order, clone, rewrite_stmts
-from .export import emit
+from .build import emit_files, targets_with_files
 from .interpreter import root_of
 
 Handle = TypeVar("Handle", bound=ProcHandle)
+
+_PLATFORMS = "loopwright.platforms."
 
 
 def checked(proc: ir.Proc) -> ir.Proc:
@@ -48,5 +52,14 @@ def verify(p: Handle) -> Handle:
         body = rewrite_stmts(clone(root.body), on_stmt=calling_copy)
         copies[root] = checked(replace(root, body=body, step=None))
     if not root.instr:
-        emit([p._derived(copies[root])], "verified.h")  # type: ignore[attr-defined]
+        copy = p._derived(copies[root])  # type: ignore[attr-defined]
+        emit_files([copy], _native_target(copies), "verified")
     return p
+
+
+def _native_target(procs: Iterable[ir.Proc]) -> str:
+    """That of the platform whose memories the procs use, if it has one with files."""
+    modules = {decl.mem.__module__ for proc in procs for decl in declarations(proc).values()}
+    platforms = {module.split(".")[2] for module in modules if module.startswith(_PLATFORMS)}
+    named = (name for name in targets_with_files() if name.partition("-")[0] in platforms)
+    return next(named, "c")
