@@ -14,6 +14,7 @@ from loopwright.primitives import (
     fission,
     insert_noop_call,
     lift_alloc,
+    lift_scope,
     rename,
     reorder_loops,
     replace,
@@ -30,6 +31,7 @@ from ._dense.sharing import MOST_PARTS, in_parts, in_shared_blocks
 from ._dense.steps import branches, type_name
 from ._dense.tile import machine_or_host
 from ._nests import Loop, arrange, expect, literal, loop_at, nest
+from ._recorded import divide_loop_
 from ._threads import require_threads
 from ._tiling import from_zero
 
@@ -38,7 +40,8 @@ from ._tiling import from_zero
 _BLOCK_ROWS = 256
 # Rows that are a multiple of this many bytes apart crowd into a few sets of the caches.
 _CROWDED_BYTES = 512
-_THIN = 8
+# With fewer rows or columns than these, plain loops are quicker.
+_THIN = {"M": 8, "N": 4}
 # A thread with fewer bytes to copy is done before it has woken.
 _LEAST_BYTES = 2**17
 
@@ -92,18 +95,37 @@ def transpose(M: size, N: size, X: [{type}][M, N], Y: [{type}][N, M]):
 """)
 
 
+def _turned(p: Procedure, loop: ForCursor, machine: Machine, role: str, type: str) -> Procedure:
+    """A machine with no such instruction keeps the short loops, for the C compiler."""
+    return replace(p, loop, machine.instr(role, type)) if machine.has(role, type) else p
+
+
 @cached
-def _by_squares(machine: Machine, type: str, outer: str) -> Procedure:
-    """Squares along the other loop come first, and the edges go one element at a time."""
-    inner, lanes = "j" if outer == "i" else "i", machine.lanes(type)
-    p = _plain(type) if outer == "i" else reorder_loops(_plain(type), "i j")
-    p = divide_loop(p, outer, lanes, [f"{outer}o", outer], tail="cut")
-    p = reorder_loops(p, f"{outer} {inner}")
-    p = divide_loop(p, inner, lanes, [f"{inner}o", inner], tail="cut")
-    p = simplify(p if inner == "j" else reorder_loops(p, "i j"))
-    if machine.has("transpose", type):
-        p = replace(p, p.find_loop("j"), machine.instr("transpose", type))
-    return rename(p, f"transpose_by_{'rows' if outer == 'i' else 'columns'}")
+def _by_columns(machine: Machine, type: str) -> Procedure:
+    """Down 16 bytes of the source's columns at a time, which writes few rows at once."""
+    narrow = 16 * machine.lanes(type) // machine.vector_bytes
+    p = divide_loop(reorder_loops(_plain(type), "i j"), "j", narrow, ["jo", "j"], tail="cut")
+    rest = p.find_loop("i")
+    p = lift_scope(p, rest)
+    heights = {narrow: "transpose_small", machine.lanes(type): "transpose_tall"}
+    for height in sorted(heights, reverse=True):
+        p, (_, rows, rest) = divide_loop_(p, rest, height, tail="cut", rc=True)
+        columns = expect(ForCursor, rows.body()[0])
+        p = _turned(lift_scope(p, columns), columns, machine, heights[height], type)
+    return rename(simplify(p), "transpose_by_columns")
+
+
+@cached
+def _by_rows(machine: Machine, type: str) -> Procedure:
+    """Whole squares along the source's rows, which uses each line before it can be evicted."""
+    plain, lanes, edges = _plain(type), machine.lanes(type), _by_columns(machine, type)
+    p = divide_loop(plain, "i", lanes, ["io", "i"], tail="cut")
+    p = divide_loop(reorder_loops(p, "i j"), "j", lanes, ["jo", "j"], tail="cut")
+    p = simplify(p)
+    p = _turned(p, p.find_loop("j"), machine, "transpose", type)
+    p, (below, _) = branches(p, p.body()[-1], [f"M % {lanes} > 0", "True"])
+    p = use(p, plain, edges, at=expect(ForCursor, below[0]))
+    return rename(p, "transpose_by_rows")
 
 
 def _thin(type: str, size: str, counts: range) -> Procedure:
@@ -125,7 +147,7 @@ def _staged(machine: Machine, type: str, columns: int, streams: bool) -> Procedu
     p = resize_dim(p, "turned", 0, columns, 0)
     p = resize_dim(p, "turned", 1, _BLOCK_ROWS + lanes, 0)  # The padding spreads it over the sets.
     p = simplify(lift_alloc(p, "turned", 2))
-    p = use(p, plain, _by_squares(machine, type, "i"))
+    p = use(p, plain, _by_rows(machine, type))
     if machine.has("load", type):
         p = simplify(divide_loop(p, "i1", lanes, ["vector", "lane"], tail="cut"))
         copy = expect(AssignCursor, p.find_loop("lane").body()[0])
@@ -173,26 +195,25 @@ def _any_shape(
         return min(m or 64, n or 64) >= 64 and (not (m and n) or m * n >= count)
 
     for name, known, other in (("M", m, "j"), ("N", n, "i")):
-        if (known or 0) < _THIN:
-            counts = range(known, known + 1) if known else range(1, _THIN)
-            add(f"{name} < {_THIN}", _thin(type, name, counts), other)
+        if (known or 0) < _THIN[name]:
+            counts = range(known, known + 1) if known else range(1, _THIN[name])
+            add(f"{name} < {_THIN[name]}", _thin(type, name, counts), other)
+    lanes = machine.lanes(type)
+    if (m or 0) <= 2 * lanes:  # Columns so short are not worth a loop each.
+        wide = in_blocks(plain, _by_rows(machine, type), "transpose_wide", j=_BLOCK_ROWS)
+        add(f"M <= {2 * lanes}", wide, "j")
     # What will not stay in the last cache is written round it, if its rows can be aligned.
     beyond_l3, beyond_l2 = machine.l3_bytes * 3 // 4 // size, 4 * machine.l2_bytes // size
     if machine.has("stream_store", type) and may_exceed(beyond_l3):
-        add(
-            f"M % {16 // size} == 0 and {exceeds(beyond_l3)}", _staged(machine, type, crowded, True)
-        )
+        streaming = _staged(machine, type, crowded, streams=True)
+        add(f"M % {16 // size} == 0 and {exceeds(beyond_l3)}", streaming)
     if (n or 0) % crowded == 0:
         if may_exceed(beyond_l2):
-            staged = _staged(machine, type, crowded, False)
+            staged = _staged(machine, type, crowded, streams=False)
             add(f"N % {crowded} == 0 and {exceeds(beyond_l2)}", staged)
-        by_rows = _by_squares(
-            machine, type, "i"
-        )  # It uses each line at once, before it is evicted.
-        strips = in_blocks(
-            plain, by_rows, "transpose_by_lines", i=_BLOCK_ROWS, j=max(line, machine.lanes(type))
-        )
+        by_rows = _by_rows(machine, type)
+        strips = in_blocks(plain, by_rows, "transpose_by_lines", i=_BLOCK_ROWS, j=max(line, lanes))
         add(f"N % {crowded} == 0", strips)
-    add("", in_blocks(plain, _by_squares(machine, type, "j"), "transpose_by_blocks", i=_BLOCK_ROWS))
+    add("", in_blocks(plain, _by_columns(machine, type), "transpose_by_blocks", i=_BLOCK_ROWS))
     otherwise = cases.pop("")
     return rename(use(plain, plain, otherwise, cases), "transpose_any_shape")

@@ -29,7 +29,7 @@ _REGISTER = "[T][L] @ Vectors"
 
 
 class Form(NamedTuple):
-    """An instruction, for vectors of `L` lanes of any type `T`.
+    """An instruction, for vectors of `L` lanes of any type `T`, of which 16 bytes hold `Q`.
 
     Attributes:
         operands: names, each with its declaration after a colon unless the name implies it.
@@ -72,6 +72,7 @@ class Form(NamedTuple):
         memories = {"Vectors": v.isa.memory, "Masks": v.isa.masks}
         words = {word: memory.name() for word, memory in memories.items()}
         words |= {"T": v.type, "I": v.of("i").type, "L": str(v.lanes)}
+        words["Q"] = str(128 // v.bits)
         words |= {"TWICE": str(2 * v.lanes), "EVENS": str(2 * v.lanes - 1)}
         scope: dict[str, Any] = {**vars(externs), **{m.name(): m for m in memories.values()}}
         function = function_of(_with_words(self._python(name), words), name, v.isa.name, scope)

@@ -17,6 +17,12 @@ from . import functions
 from .roles import WIDER
 from .spelling import Spellings, Vector, by_lanes
 
+_TRANSPOSE = """
+    void $self($T *to, int64_t to_stride, const $T *from, int64_t stride) {{
+        for (int i = 0; i < {1}; i++)
+            $store_first({0}, to + i * to_stride, $load_apart({0}, from + i, stride));
+    }}"""
+
 _ANY_TYPE = {
     "zero": "$all(0)",
     "gt": "$lt($1, $0)",
@@ -121,11 +127,9 @@ _ANY_TYPE = {
                 if (0 <= ats[i] && ats[i] < m) xs[i] = table[ats[i]];
             return $load(xs);
         }""",
-    "transpose": """
-        void $self($T *to, int64_t to_stride, const $T *from, int64_t stride) {
-            for (int i = 0; i < $N; i++)
-                $store(to + i * to_stride, $load_strided(from + i, stride));
-        }""",
+    "transpose": _TRANSPOSE.format("$N", "$N"),
+    "transpose_tall": _TRANSPOSE.format("$N", "$Q"),
+    "transpose_small": _TRANSPOSE.format("$Q", "$Q"),
 }
 
 _FLOATS = {
@@ -281,7 +285,7 @@ def _narrower(v: Vector, other: Vector) -> Spellings:
 
 def portable(v: Vector) -> dict[str, str]:
     table = {"T": v.c_element, "N": str(v.lanes), "BITS": str(v.bits), "f": "f" * (v.bits < 64)}
-    table |= {**_ANY_TYPE, **_reductions(v), **_casts(v)}
+    table |= {"Q": str(128 // v.bits), **_ANY_TYPE, **_reductions(v), **_casts(v)}
     for other, types in WIDER.items():
         if v.type in types:
             table |= _narrower(v, v.of(other))

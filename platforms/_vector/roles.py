@@ -91,9 +91,11 @@ def _scattered() -> _Rows:
                                        f"$store_apart(@n, {place}, @src)", _WORDS)
     yield "gather", Form("m dst table idx", under("0 <= idx[i] < m", "dst[i] = table[idx[i]]"),
                          "@dst = $gather(@m, &@table, @idx, @dst)", _WORDS)
-    yield "transpose", Form("columns:[T][L,L] rows:[T][L,L]",
-                            "for j in seq(0, L):\n    columns[i, j] = rows[j, i]",
-                            "$transpose(&@columns, @columns:0, &@rows, @rows:0)", _WORDS)
+    shapes = {"transpose": "LL", "transpose_tall": "LQ", "transpose_small": "QQ"}
+    for role, (m, n) in shapes.items():
+        yield role, Form(f"columns:[T][{n},{m}] rows:[T][{m},{n}]",
+                         f"for j in seq(0, {m}):\n    columns[i, j] = rows[j, i]",
+                         f"${role}(&@columns, @columns:0, &@rows, @rows:0)", _WORDS, extent=n)
 
 
 def _arithmetic() -> _Rows:

@@ -12,6 +12,8 @@ _ANY_TYPE = {
     "load": "vld1q_$s($0)",
     "store": "vst1q_$s($0, $1)",
     "where": "vbslq_$s($0, $1, $2)",
+    "transpose_tall": "$transpose",
+    "transpose_small": "$transpose",
     "any": "vmaxvq_u32((uint32x4_t)$0)",
     **{op: f"vc{op}q_$s($0, $1)" for op in ("lt", "le", "eq", "gt", "ge")},
 }

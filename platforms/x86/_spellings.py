@@ -6,6 +6,7 @@ from .._vector.gnu import gnu
 from .._vector.portable import portable
 from .._vector.roles import WIDER
 from .._vector.spelling import Spellings, Vector
+from ._transposes import SQUARE_OF_TALL, transposes
 
 _PREDICATES = {
     "lt": "LT_OQ",
@@ -78,6 +79,8 @@ def _either(v: Vector) -> dict[str, str]:
         if bits == 512 or v.bits < 64:
             ordered = f"ep{v.type[0]}{v.bits}"
             table |= {op: f"${{mm}}_{op}_{ordered}($0, $1)" for op in ("min", "max")}
+    if v.bits >= 32:
+        table |= transposes(v)
     if v.type == "i32":
         table["cast_f32"] = _TRUNCATION
     return table
@@ -123,22 +126,6 @@ _AVX2_WORDS = {
     "store_where": "_mm256_maskstore_$s((void *)($1), $0, $2)",
     "shl": "_mm256_sllv_$s($0, $1)",
 }
-_AVX2_TRANSPOSE = """
-    void $self($T *to, int64_t to_stride, const $T *from, int64_t stride) {
-        /* Loading a half from each of two rows saves the shuffles that would cross the halves. */
-        for (int j = 0; j < 8; j += 4, to += 4 * to_stride) {
-            __m256 r[4];
-            for (int i = 0; i < 4; i++)
-                r[i] = _mm256_loadu2_m128((const void *)(from + (i + 4) * stride + j),
-                                          (const void *)(from + i * stride + j));
-            const __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpacklo_ps(r[2], r[3]);
-            const __m256 c = _mm256_unpackhi_ps(r[0], r[1]), d = _mm256_unpackhi_ps(r[2], r[3]);
-            $store(to, ($V)_mm256_shuffle_ps(a, b, 0x44));
-            $store(to + to_stride, ($V)_mm256_shuffle_ps(a, b, 0xee));
-            $store(to + 2 * to_stride, ($V)_mm256_shuffle_ps(c, d, 0x44));
-            $store(to + 3 * to_stride, ($V)_mm256_shuffle_ps(c, d, 0xee));
-        }
-    }"""
 _AVX2_DOUBLES = {
     "load_f32": "_mm256_cvtps_pd(_mm_loadu_ps($0))",
     "store_f32": "_mm_storeu_ps($0, _mm256_cvtpd_ps($1))",
@@ -172,8 +159,7 @@ def avx2(v: Vector) -> Spellings:
     table["first"] = "$i.gt($i.all(($i.T)$active($0)), $i.numbers())"
     if v.bits >= 32:
         table["load_first"] = "$load_where($first($0), $1)"
-    if v.bits == 32:
-        table["transpose"] = _AVX2_TRANSPOSE
+        table["transpose"] = SQUARE_OF_TALL
     return table | (_AVX2_DOUBLES if v.type == "f64" else {})
 
 
