@@ -68,7 +68,9 @@ def test_options_are_legal_and_can_be_pasted():
             pasted = eval(option.code, vars(primitives), {"p": smear, "c": c})
             assert pasted.fingerprint() == option.result.fingerprint()
             results[option.name] = pasted
-    assert {"divide_loop", "fission", "lift_alloc", "commute_expr", "stage_mem"} < set(results)
+    assert {"divide_loop", "reorder_stmts", "lift_alloc", "commute_expr", "stage_mem"} < set(
+        results
+    )
     for q in results.values():
         assert_equivalent(smear, q, target="interpreter", trials=1, sizes={"n": 4})
 

@@ -52,6 +52,11 @@ class Displayed:
 
     __slots__ = ()
 
+    def __init_subclass__(cls) -> None:
+        # IPython prefers a class's own `__repr__` to a method that it inherits.
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+        super().__init_subclass__()
+
     def _listing(self) -> Listing:
         raise NotImplementedError
 

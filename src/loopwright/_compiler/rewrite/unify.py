@@ -187,11 +187,13 @@ class Match:
         if not isinstance(buffer, ir.Read):
             return [()]
         if buffer.name not in scope:
-            raise Mismatch(f"`{buffer.name}` is declared within the block")
+            raise Mismatch(f"`{buffer.name}` is declared within the block", buffer)
         rank, wanted = len(scope[buffer.name].shape), len(param.shape)
         if rank < wanted or (rank > wanted and not param.is_window):
             raise Mismatch(
-                f"`{buffer.name}` has {rank} dimensions, but `{param.name}` has {wanted}"
+                f"`{buffer.name}` has {rank} dimensions, but `{param.name}` has {wanted}",
+                buffer,
+                ir.Read(param.name, (), param.type),
             )
         return list(itertools.combinations(range(rank), wanted))[::-1]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -57,8 +58,10 @@ def _side(title: str, stmts: Sequence[ir.Stmt], at: Sequence[_Node], by_span: bo
     for line in Printer().block(stmts, 1):
         is_here = holder is not None and line.stmt is holder
         lines.append(join_lines([line]) + "  # <-- HERE" * is_here)
-        if is_here and isinstance(at[0], ir.Expr) and line.text.count(part := describe(at[0])) == 1:
-            lines.append(INDENT * line.depth + " " * line.text.index(part) + "^" * len(part))
+        if is_here and isinstance(at[0], ir.Expr):
+            part = re.escape(describe(at[0]))
+            if len(found := list(re.finditer(rf"(?<!\w){part}(?!\w)", line.text))) == 1:
+                lines.append(INDENT * line.depth + " " * found[0].start() + "^" * len(found[0][0]))
     return lines
 
 
@@ -89,6 +92,10 @@ def _advice(at: Sequence[_Node]) -> list[str]:
             hint = "point at an inner statement, or move this loop out with `reorder_loops`"
         case [ir.If(), other] if not isinstance(other, ir.If):
             hint = 'use a masked instruction, or divide with `tail="cut"` so that no guard is left'
+        case [ir.Read()]:
+            hint = "move its declaration out, with `expand_dim` and `lift_alloc`"
+        case [ir.Read(), ir.Read()]:
+            hint = "copy it to a buffer of that shape first: `bind_expr`, then `expand_dim`"
         case [ir.Window()]:
             hint = "each operand must step by one element: try `reorder_loops` or `stage_mem`"
         case [ir.Binary() | ir.Const() | ir.Intrinsic() | ir.Unary(), ir.Read()]:
