@@ -31,6 +31,7 @@ _ANY_TYPE = {
     # For a reduction, which may keep either of two zeros.
     "any_min": "$min($0, $1)",
     "any_max": "$max($0, $1)",
+    "pinned": "$0",
     "fma_pinned": "$fma($0, $1, $2)",
     "relu": "$V $self($V x) { return $where($gt(x, $zero), x, $zero); }",
     "stream": "$store($0, $1)",

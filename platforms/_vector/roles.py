@@ -59,6 +59,7 @@ def _moves() -> _Rows:
     yield "broadcast_index", Form("dst n", "dst[i] = T(n)", "@dst = $all(($T)@n)")
     yield "iota", Form("dst n", "dst[i] = T(n + i)", "@dst = $count_from(@n)")
     yield "copy", Form("dst src", "dst[i] = src[i]", "@dst = @src")
+    yield "copy_pinned", Form("dst src", "dst[i] = src[i]", "@dst = $pinned(@src)", FLOATS)
 
     yield "masked_load", Form("n dst mem", under(_FIRST, load),
                               "@dst = $where($first(@n), $load_first(@n, &@mem), @dst)")

@@ -44,6 +44,14 @@ _FLOATS = {
     # x86's own min and max give their second operand if either is NaN.
     "relu": "${mm}_max_$s($0, $zero)",
     "clamp": "${mm}_min_$s($all($2), ${mm}_max_$s($all($1), $0))",
+    # When it tunes for Zen, gcc loads a value again at each use, however many registers are free.
+    "pinned": """
+        $V $self($V x) {
+        #ifdef $HAS_FMA
+            __asm__("" : "+v"(x));
+        #endif
+            return x;
+        }""",
     # With few registers to spare, gcc reloads an intrinsic's operands and spills its sum.
     "fma_pinned": """
         $V $self($V x, $V y, $V sum) {

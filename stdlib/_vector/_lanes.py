@@ -259,7 +259,8 @@ class Lowering:
                     return fma, [(*rhs, 0), (*rhs, 1)]
             return role("accumulate" + f"_{role_name(s.op)}" * (not is_sum), type), [rhs]
         if planner.is_register(s):
-            return role("copy", type), [rhs]
+            is_load = isinstance(s.rhs, ir.Read) and planner.pattern(s.rhs) is not None
+            return (role("copy_pinned", type) if is_load else None) or role("copy", type), [rhs]
         if isinstance(s.rhs, ir.Cast) and pattern == "" and s.rhs.arg.type.is_numeric():
             if not is_literal(s.rhs.arg) and (narrowing := role(f"store_{type}", s.rhs.arg.type)):
                 return narrowing, [(*rhs, 0)]
