@@ -6,16 +6,17 @@ import dataclasses
 from functools import partial
 from typing import Any
 
-from loopwright import ArgumentValueError, Procedure, ir
-from loopwright.cursors import AllocCursor
+from loopwright import ArgumentValueError, Procedure
+from loopwright.cursors import AllocCursor, ForCursor
 from loopwright.platforms import Machine
 
 from .._nests import require_counts, statements
-from ..passes import order_loops, use_matmuls, vectorize_loops
+from ..passes import order_loops, vectorize_loops
 from ..passes._fusion import fuse_rows, inline_producers
-from ..passes._matmuls import product_at
-from ..passes._vectors import jam_sums, unroll_short_loops
-from .prepare import Stage, prepared, run_stages
+from ..passes._matmuls import Products, product_at
+from ..passes._transposes import use_transposes
+from ..passes._vectors import jam_rows, unroll_short_loops
+from .prepare import Stage, is_on_gpu, prepared, run_stages
 from .teams import share_nests
 
 
@@ -26,13 +27,14 @@ class Options:
     unroll: int | None = None
     jam: int = 4
     stream: bool = False
-    recompute: int = 4
+    recompute: int = 12
     strip: int = 64
     rows: int = 96
+    tile: int = 64
     cache_share: float = 1.0
 
     def __post_init__(self) -> None:
-        require_counts(jam=self.jam, strip=self.strip, rows=self.rows)
+        require_counts(jam=self.jam, strip=self.strip, rows=self.rows, tile=self.tile)
         require_counts(unroll=1 if self.unroll is None else self.unroll)
         if not isinstance(self.recompute, int) or self.recompute < 0:
             raise ArgumentValueError(f"`recompute` is a count, not {self.recompute!r}")
@@ -41,31 +43,24 @@ class Options:
 
 
 def for_cpu(p: Procedure, machine: Machine, threads: int, options: Options) -> Procedure:
-    if p.is_instr() or any(map(_is_on_gpu, ir.walk(p.node().body))):
+    if p.is_instr() or is_on_gpu(p):
         return p
+    products = Products(_scaled(machine, options.cache_share), threads, options.rows)
     stages: list[Stage] = [
         prepared,
         partial(inline_producers, recompute=options.recompute),
-        # Products go first, since the other passes would take their nests apart.
-        partial(
-            use_matmuls,
-            machine=_scaled(machine, options.cache_share),
-            threads=threads,
-            rows=options.rows,
-        ),
+        products.as_plain_calls,  # before the other passes take their nests apart
         partial(unroll_short_loops, lanes=machine.lanes()),
         partial(order_loops, machine=machine),
         # Only now is it known which loop of each nest is outermost.
         partial(fuse_rows, strip=options.strip if threads > 1 else None),
-        partial(share_nests, threads=threads),
-        partial(jam_sums, rows=options.jam),
+        partial(use_transposes, machine=machine, threads=threads, tile=options.tile),
+        partial(jam_rows, rows=options.jam),
+        partial(share_nests, threads=threads, with_teams=products.with_teams),
         partial(vectorize_loops, machine=machine, unroll=options.unroll, stream=options.stream),
+        products.with_kernels,
     ]
     return run_stages(p, stages)
-
-
-def _is_on_gpu(s: ir.Stmt) -> bool:
-    return isinstance(s, ir.For) and s.kind not in (ir.LoopKind.Seq, ir.LoopKind.Par)
 
 
 def _scaled(machine: Machine, share: float) -> Machine:
@@ -84,8 +79,10 @@ def automatic_space(p: Procedure, threads: int) -> dict[str, list[Any]]:
         "stream": [False, True],
     }
     if any(isinstance(s, AllocCursor) and s.is_tensor() for s in inside):
-        space["recompute"] = [4, 0, 16, 128]
+        space["recompute"] = [12, 0, 40, 160]
         space |= {"strip": [64, 16, 256]} if threads > 1 else {}
     if any(map(product_at, inside)):
         space |= {"rows": [96, 24, 48, 192], "cache_share": [1.0, 0.5, 0.75, 1.5, 2.0]}
+    if sum(isinstance(s, ForCursor) for s in inside) > 1:
+        space["tile"] = [64, 16, 32, 128]
     return space

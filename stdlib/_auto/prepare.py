@@ -26,6 +26,12 @@ def run_stages(p: Procedure, stages: Iterable[Stage]) -> Procedure:
     return p
 
 
+def is_on_gpu(p: Procedure) -> bool:
+    """Has it been bound to one already?"""
+    loops = (s for s in ir.walk(p.node().body) if isinstance(s, ir.For))
+    return any(loop.kind is ir.LoopKind.Blocks for loop in loops)
+
+
 def prepared(p: Procedure) -> Procedure:
     return run_stages(p, [_without_calls, fold_constants, dce, split_loops, close_loops])
 

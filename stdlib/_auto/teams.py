@@ -3,39 +3,39 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Collection
 
-from loopwright import LoopwrightError, Procedure, ir
-from loopwright.cursors import AllocCursor, CallCursor, ForCursor, IfCursor, StmtCursor
+from loopwright import LoopwrightError, Procedure
+from loopwright.cursors import CallCursor, ForCursor, IfCursor, StmtCursor
 from loopwright.primitives import divide_loop, simplify
 
-from .._effects import symbol
 from .._index_text import constant_trips
 from .._moving import loops_round
 from .._nests import fresh, nest, statements, variable, variables
 from .._threads import parallelize
 from .._tiling import from_zero
 from ..halide import rfactor
-from ..passes._reading import accesses, at_each, is_fixed, is_innermost, operations
+from ..passes._reading import at_each, carried_sums, is_innermost, is_sequential, operations
 
 _WORTH_A_TEAM = 2**17  # operations, loads and stores
 _RUN, _ROWS = 2**13, 64  # iterations that a thread takes at once: of a flat loop, of an outer one
 _IN_A_CALL = 2**12  # a guess at the work of a kernel
 
 
-def share_nests(p: Procedure, threads: int) -> Procedure:
+def share_nests(p: Procedure, threads: int, with_teams: Collection[Procedure]) -> Procedure:
+    """`with_teams` are callees that will have teams of their own."""
+
+    def has_team(s: StmtCursor) -> bool:
+        if isinstance(s, CallCursor):
+            callee = s.subproc()
+            return callee in with_teams or any(map(has_team, statements(callee.body())))
+        return isinstance(s, ForCursor) and not is_sequential(s)
+
     def step(p: Procedure, loop: ForCursor) -> Procedure:
-        return p if loops_round(loop) or _has_team(loop.node()) else _shared(p, loop, threads)
+        is_taken = loops_round(loop) or any(map(has_team, statements(loop)))
+        return p if is_taken else _shared(p, loop, threads)
 
     return at_each(p, None, ForCursor, step) if threads > 1 else p
-
-
-def _has_team(root: ir.Stmt) -> bool:
-    return any(
-        any(map(_has_team, s.callee.body))
-        if isinstance(s, ir.Call)
-        else isinstance(s, ir.For) and s.kind is not ir.LoopKind.Seq
-        for s in ir.walk([root])
-    )
 
 
 def _shared(p: Procedure, loop: ForCursor, threads: int) -> Procedure:
@@ -43,9 +43,7 @@ def _shared(p: Procedure, loop: ForCursor, threads: int) -> Procedure:
     if not sizes and factor < _WORTH_A_TEAM:
         return p
     when = f"{' * '.join(sizes)} >= {_WORTH_A_TEAM // factor}" if sizes else None
-    own = {symbol(s) for s in statements(loop) if isinstance(s, AllocCursor)}
-    sums = [a for a in accesses(loop) if isinstance(a, ir.Reduce) and a.name not in own]
-    carried = {a.name.name for a in sums if is_fixed(a, variable(loop))}
+    carried = carried_sums(loop)
     if not carried and not is_innermost(loop):
         # Few iterations would leave threads idle, so the loops inside are shared too.
         loops = [each for each in nest(loop) if not is_innermost(each)]

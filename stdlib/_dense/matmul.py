@@ -24,6 +24,7 @@ from loopwright.primitives import (
     add_loop,
     autofission,
     bind_expr,
+    call_eqv,
     commute_expr,
     eliminate_dead_code,
     expand_dim,
@@ -55,7 +56,7 @@ from .plain import gemm, gemv, use
 from .products import Product, factors, is_product, layout, recognise
 from .regimes import Shapes
 from .sharing import shared_gemm, shared_gemv
-from .steps import branches, element, from_zero, type_name
+from .steps import branches, element, from_zero, trip_counts, type_name
 from .tile import Edges, machine_or_host, tile_for
 
 
@@ -73,24 +74,31 @@ def schedule_matmul(
     matrix and a vector counts too.
     """
     require_threads(threads)
-    root, machine = loop_at(proc, loop), machine_or_host(machine)
-    p, total, product = _first_product(proc, root)
+    p, call, kernel = as_plain_call(proc, loop_at(proc, loop), machine_or_host(machine), threads)
+    return call_eqv(p, call, kernel), Matmul(call)
+
+
+def as_plain_call(
+    p: Procedure, root: ForCursor, machine: Machine, threads: int
+) -> tuple[Procedure, CallCursor, Procedure]:
+    """Gives the kernel to call instead. Until then, proofs need not walk through its code."""
+    p, total, product = _first_product(p, root)
     p, total, product = _in_a_nest_of_its_own(p, total, product)
     p, total, product = _on_plain_windows(p, total, product)
 
     (i, j, k, _), tile = product, tile_for(machine, type_name(total))
     assert i is not None
     if j is None:
-        plain, kernel = gemv(tile.type), shared_gemv(tile, threads)
+        plain, kernel = gemv(tile.type), shared_gemv(tile, trip_counts(k), threads)
     else:
         a, b = factors(total)
         transposed = layout(a, total, (i, k)) == (1, 0), layout(b, total, (k, j)) == (1, 0)
-        edges = Edges.of(tile, i.hi().node(), j.hi().node())
-        shapes = Shapes(*map(_trip_counts, (i, j, k)))
+        edges = Edges.of(tile, i, j)
+        shapes = Shapes(*map(trip_counts, (i, j, k)))
         plain = gemm(tile.type, *transposed)
         kernel = shared_gemm(tile, edges, shapes, transposed, threads)
-    p = use(p, plain, kernel, at=i)
-    return p, Matmul(expect(CallCursor, p.forward(i.as_block())[0]))
+    p = use(p, plain, plain, at=i)
+    return p, expect(CallCursor, p.forward(i.as_block())[0]), kernel
 
 
 def _first_product(p: Procedure, root: ForCursor) -> tuple[Procedure, ReduceCursor, Product]:
@@ -260,13 +268,3 @@ def _copied(
     p = autofission(lift_alloc(p, alloc, depth), total.before(), depth)
     by_name = {s.name(): s for s in scopes(p.forward(copy))[::-1] if isinstance(s, ForCursor)}
     return arrange(p, [by_name[loop.name()] for loop in loops])
-
-
-def _trip_counts(loop: ForCursor) -> range:
-    if count := literal(loop.hi().node()):
-        return range(count, count + 1)
-    match loop.hi().node():
-        case ir.Intrinsic(function=ir.Function.Min, args=args):
-            if limits := [n for n in map(literal, args) if n]:
-                return range(1, min(limits) + 1)
-    return Shapes().M

@@ -16,6 +16,7 @@ from ._arithmetic import (
     simplify_algebra,
 )
 from ._fusion import fuse_producers
+from ._gpu_matmuls import use_tensor_cores
 from ._loops import merge_loops, order_loops, pad_loop, split_loops
 from ._matmuls import use_matmuls
 from ._vectors import vectorize_loops
@@ -37,5 +38,6 @@ __all__ = [
     "split_loops",
     "unroll_loops",
     "use_matmuls",
+    "use_tensor_cores",
     "vectorize_loops",
 ]

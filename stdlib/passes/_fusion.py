@@ -21,7 +21,7 @@ from ._reading import accesses, at_each, is_innermost, is_sequential, operations
 _SMALL = 4096  # elements of a buffer that stays in L1 as it is
 
 
-def fuse_producers(proc: Procedure, recompute: int = 4, strip: int | None = None) -> Procedure:
+def fuse_producers(proc: Procedure, recompute: int = 12, strip: int | None = None) -> Procedure:
     """Inline each local buffer, compute it a row at a time, or slide a window over it.
 
     `recompute` is how many operations an element may spend again to spare a buffer. With `strip`,
@@ -38,9 +38,13 @@ def inline_producers(p: Procedure, recompute: int) -> Procedure:
 
 def fuse_rows(p: Procedure, strip: int | None) -> Procedure:
     require_counts(strip=1 if strip is None else strip)
-    p = at_each(p, None, ForCursor, _with_followers)
-    p = at_each(p, None, AllocCursor, _shrunk)
-    return at_each(p, None, AllocCursor, lambda p, s: _slid(p, s, strip), inner_first=True)
+    p = fuse_neighbours(p)
+    p = at_each(p, None, AllocCursor, lambda p, s: _slid(p, s, strip), inner_first=True)
+    return at_each(p, None, AllocCursor, _lifted)
+
+
+def fuse_neighbours(p: Procedure) -> Procedure:
+    return at_each(at_each(p, None, ForCursor, _with_followers), None, AllocCursor, _shrunk)
 
 
 def _is_scratch(alloc: AllocCursor) -> bool:
@@ -70,15 +74,20 @@ def _inlined(p: Procedure, alloc: AllocCursor, recompute: int) -> Procedure:
             around = [loop for loop in loops_round(s) if loop not in loops_round(alloc)]
             repeats = [loop for loop in around if variable(loop) not in variables(*read.idx)]
             uses += math.prod(literal(loop.hi().node()) or math.inf for loop in repeats)
-            if is_operand(s):
-                return p
+            if is_operand(s):  # Its kernel wants a buffer, but converts the elements by itself.
+                return compute_inline(p, alloc) if _is_conversion(writes[0]) else p
     is_copy = operations(producer) == 0 and uses < math.inf
     return compute_inline(p, alloc) if is_copy or (uses - 1) * work <= recompute else p
 
 
+def _is_conversion(store: AssignCursor) -> bool:
+    value = store.rhs().node()
+    return isinstance(value, ir.Cast) and isinstance(value.arg, ir.Read)
+
+
 def _with_followers(p: Procedure, loop: ForCursor) -> Procedure:
     def is_plain(s: StmtCursor) -> bool:
-        return not any(isinstance(each, CallCursor) for each in statements(s))
+        return not any(isinstance(each, CallCursor) or is_operand(each) for each in statements(s))
 
     def fits(other: ForCursor) -> bool:
         # A row's scalar may join a nest, but two long flat loops are best left apart from one.
@@ -102,7 +111,11 @@ def _shrunk(p: Procedure, alloc: AllocCursor) -> Procedure:
                 alloc = next(s for s in p.forward(loop).body() if isinstance(s, AllocCursor))
             case _:
                 break
-    # One from the heap is not asked for again in each iteration.
+    return p
+
+
+def _lifted(p: Procedure, alloc: AllocCursor) -> Procedure:
+    """One from the heap is not asked for again in each iteration."""
     with contextlib.suppress(SchedulingError):
         while _is_scratch(alloc) and loops_round(alloc) and _elements(alloc) > _SMALL:
             p = lift_alloc(p, alloc)

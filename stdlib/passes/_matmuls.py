@@ -6,11 +6,19 @@ import contextlib
 import math
 
 from loopwright import LoopwrightError, Procedure, SchedulingError, ir
-from loopwright.cursors import AllocCursor, ForCursor, ReadCursor, ReduceCursor, StmtCursor
+from loopwright.cursors import (
+    AllocCursor,
+    CallCursor,
+    ForCursor,
+    ReadCursor,
+    ReduceCursor,
+    StmtCursor,
+)
 from loopwright.platforms import Machine
-from loopwright.primitives import divide_loop
+from loopwright.primitives import call_eqv, divide_loop, rename, surely
 
-from .._dense import pack, register_tile, schedule_matmul, tile_shape
+from .._dense import pack, register_tile, tile_shape
+from .._dense.matmul import as_plain_call
 from .._dense.products import Product, factors, is_product, layout, recognise
 from .._dense.steps import type_name
 from .._index_text import constant_trips
@@ -29,7 +37,53 @@ def use_matmuls(proc: Procedure, machine: Machine, threads: int = 1, rows: int =
     A loop whose iterations each keep a row of results for a later step runs `rows` at a time.
     """
     require_counts(threads=threads, rows=rows)
-    return at_each(proc, None, ReduceCursor, lambda p, s: _kernel(p, s, machine, threads, rows))
+    products = Products(machine, threads, rows)
+    return products.with_kernels(products.as_plain_calls(proc))
+
+
+class Products:
+    """`use_matmuls` in two steps. Passes between them are quick, since the callees are small."""
+
+    def __init__(self, machine: Machine, threads: int, rows: int) -> None:
+        self._machine, self._threads, self._rows = machine, threads, rows
+        self._kernels: dict[Procedure, Procedure] = {}
+        self.with_teams: set[Procedure] = set()
+
+    def as_plain_calls(self, p: Procedure) -> Procedure:
+        while True:  # Making one product a call may copy the next, whose cursor is then lost.
+            start, p = p, at_each(p, None, ReduceCursor, self._as_call)
+            if p is start:
+                return p
+
+    def with_kernels(self, p: Procedure) -> Procedure:
+        def step(p: Procedure, call: CallCursor) -> Procedure:
+            kernel = self._kernels.get(call.subproc())
+            return call_eqv(p, call, kernel) if kernel else p
+
+        return at_each(p, None, CallCursor, step)
+
+    def _as_call(self, p: Procedure, total: ReduceCursor) -> Procedure:
+        product = product_at(total)
+        if product is None:
+            return p
+        if product.i and product.j and len(_sums(total)) > 1:
+            with contextlib.suppress(LoopwrightError):
+                return _convolution(p, total, product.i, product.j, self._machine)
+        if (
+            product.i
+            and _keeps_rows(product.i)
+            and not surely(p, product.i, f"{product.i.hi()} <= {self._rows}")
+        ):
+            names = [fresh(p, "block", product.i), product.i.name()]
+            p = divide_loop(from_zero(p, product.i), product.i, self._rows, names, tail="min")
+        around = loops_round(p.forward(total))
+        is_batched = any(constant_trips(loop) != 1 for loop in around[: -len(product.loops())])
+        threads = 1 if is_batched else self._threads
+        p, call, kernel = as_plain_call(p, _outermost(p, total), self._machine, threads)
+        stand_in = rename(call.subproc(), kernel.name())
+        self._kernels[stand_in] = kernel
+        self.with_teams.update([stand_in] if threads > 1 else [])
+        return call_eqv(p, call, stand_in)
 
 
 def product_at(s: StmtCursor) -> Product | None:
@@ -69,21 +123,10 @@ def _sums(total: ReduceCursor) -> list[ForCursor]:
     return found
 
 
-def _kernel(
-    p: Procedure, total: ReduceCursor, machine: Machine, threads: int, rows: int
-) -> Procedure:
-    product = product_at(total)
-    if product is None:
-        return p
-    if product.i and product.j and len(_sums(total)) > 1:
-        with contextlib.suppress(LoopwrightError):
-            return _convolution(p, total, product.i, product.j, machine)
-    if product.i and _keeps_rows(product.i) and (constant_trips(product.i) or math.inf) > rows:
-        names = [fresh(p, "block", product.i), product.i.name()]
-        p = divide_loop(from_zero(p, product.i), product.i, rows, names, tail="min")
-    around = loops_round(p.forward(total))
-    is_batched = any(constant_trips(loop) != 1 for loop in around[: -len(product.loops())])
-    return schedule_matmul(p, around[0], machine, 1 if is_batched else threads)
+def _outermost(p: Procedure, total: ReduceCursor) -> ForCursor:
+    total = p.forward(total)
+    own = recognise(total, loops_round(total)[0]).loops()
+    return next(loop for loop in loops_round(total) if loop in own)
 
 
 def _keeps_rows(loop: ForCursor) -> bool:

@@ -6,9 +6,17 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from loopwright import LoopwrightError, Procedure, ir
-from loopwright.cursors import AssignCursor, CallCursor, ForCursor, ReduceCursor, StmtCursor
+from loopwright.cursors import (
+    AllocCursor,
+    AssignCursor,
+    CallCursor,
+    ForCursor,
+    ReduceCursor,
+    StmtCursor,
+)
 
-from .._nests import Stmts, statements, variables
+from .._effects import symbol
+from .._nests import Stmts, statements, variable, variables
 from .._scope import WHOLE, Scope
 
 Access = ir.Read | ir.Assign | ir.Reduce
@@ -97,6 +105,13 @@ def is_contiguous(access: Access, name: ir.Sym) -> bool:
     """Does the variable step it to the next element, forwards or backwards?"""
     *rows, last = access.idx or [None]
     return last is not None and slope(last, name) in (1, -1) and name not in variables(*rows)
+
+
+def carried_sums(loop: ForCursor) -> set[str]:
+    """The buffers that have an element into which all of a loop's iterations reduce."""
+    own = {symbol(s) for s in statements(loop) if isinstance(s, AllocCursor)}
+    sums = (a for a in accesses(loop) if isinstance(a, ir.Reduce) and a.name not in own)
+    return {a.name.name for a in sums if is_fixed(a, variable(loop))}
 
 
 def is_costly(e: ir.Expr) -> bool:
