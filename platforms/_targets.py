@@ -33,3 +33,16 @@ register_target(
     _lazy("tenstorrent.model", "build"),
     files=_lazy("tenstorrent._program", "files"),
 )
+
+_pallas_files = _lazy("tpu._pallas", "files")
+register_target(
+    "tpu", _lazy("tpu._run", "build"), can_run=_if_loaded("tpu", "tpu._run"), files=_pallas_files
+)
+register_target("tpu-interpret", _lazy("tpu._run", "build_interpreted"), files=_pallas_files)
+
+register_target(
+    "vulkan",
+    _lazy("vulkan._run", "build"),
+    can_run=_if_loaded("cuda", "vulkan._run"),
+    files=_lazy("vulkan._wgsl", "files"),
+)

@@ -1,0 +1,245 @@
+"""A GPU proc's kernels as WGSL compute shaders."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from loopwright import DeviceError, LoopwrightError, Procedure, ir
+from loopwright.gpu import Space
+from loopwright.targets import Affine, Facts, GpuKernel, GpuProgram, gpu_program, writes
+
+from .._source import Lines, Names
+from ._arithmetic import Value, held, infix, stored
+from ._body import Body, traits_of
+from ._expressions import Buffer, Expressions, View
+from ._helpers import helpers_for
+from ._reserved import RESERVED
+
+# By a word of the text, what it needs of the device.
+_FEATURES = {"f16": "shader-f16", "f64": "shader-f64", "i64": "shader-int64", "u64": "shader-int64"}
+_CANARY = """\
+// This driver silently ends every loop once a thread has run 65,535 iterations in all.
+var lw_trips = 0;
+for (; lw_trips < lw.lw_two; lw_trips++) {}
+if (lw_trips < 2) { atomicStore(&lw_cut_short, 1u); }"""
+
+
+class Limits(NamedTuple):
+    """Of one workgroup. The defaults are what desktop drivers and Mesa's software one allow."""
+
+    threads: int = 1024
+    shared_bytes: int = 32 * 1024
+    buffers: int = 31
+    caps_loops: bool = False
+
+
+class Shader(NamedTuple):
+    """One kernel. Binding 0 is a uniform struct of `uniforms`, and the `buffers` follow in order.
+
+    The struct starts with `lw_first`, a `vec3<i32>` that is added to the workgroup's id, so that a
+    grid can be dispatched in parts, and `lw_two`, an `i32` that holds 2.
+    """
+
+    entry_point: str
+    source: str
+    threads: int
+    uniforms: tuple[ir.Param, ...]
+    buffers: tuple[ir.Param, ...]
+    written: frozenset[ir.Sym]
+    features: frozenset[str]  # as wgpu names them
+
+
+def _bases(proc: ir.Proc) -> dict[ir.Sym, ir.Sym]:
+    """The buffer behind each window."""
+    bases: dict[ir.Sym, ir.Sym] = {}
+    for s in ir.walk(proc.body):
+        if isinstance(s, ir.WindowStmt) and isinstance(s.window, ir.Read | ir.Window):
+            bases[s.name] = bases.get(s.window.name, s.window.name)
+    return bases
+
+
+class _ShaderPrinter:
+    def __init__(self, kernel: GpuKernel, limits: Limits) -> None:
+        self._kernel, self._proc, self._limits = kernel, kernel.proc, limits
+        self._names, self._exprs = Names(RESERVED), Expressions(Facts.of(kernel.proc))
+        self._declarations = Lines()
+        self._shared: dict[ir.Alloc, Buffer] = {}
+        self._shared_bytes = 0
+        stmts, bases = list(ir.walk(self._proc.body)), _bases(self._proc)
+        self._written = frozenset(bases.get(n, n) for s in self._proc.body for n in writes(s))
+        atomics = (s for s in stmts if isinstance(s, ir.Call) and traits_of(s).is_atomic)
+        self._atomic = {bases.get(name, name) for s in atomics for name in writes(s)}
+
+    def shader(self) -> Shader:
+        kernel, limits = self._kernel, self._limits
+        own = self._proc.params[: -len(kernel.block_indices) - 1]
+        buffers = tuple(p for p in own if p.mem.space is Space.Global)
+        uniforms = tuple(p for p in own if p not in buffers)
+        if kernel.threads > limits.threads:
+            raise DeviceError(
+                f"a block of this kernel needs {kernel.threads} threads, "
+                f"but Vulkan allows {limits.threads}",
+                hint="`divide_loop` the widest loop over threads, and leave the outer part `seq`",
+            )
+        if len(buffers) > limits.buffers:
+            raise DeviceError(
+                f"this kernel uses {len(buffers)} buffers, but Vulkan allows {limits.buffers}",
+                hint="split it into several kernels, with `fission`",
+            )
+        entry_point = self._names.fresh(self._proc.name)
+        self._declare(uniforms, buffers)
+        # Only a barrier for storage orders a block's accesses to global memory.
+        is_exchanged = any(p.name in self._written for p in buffers)
+        barrier = [*["storageBarrier();"] * is_exchanged, "workgroupBarrier();"]
+        body = Body(self._proc, self._names, self._exprs, self._workgroup_buffer, barrier)
+        body.lines.add(*self._coordinates())
+        body.block(self._proc.body, Facts.of(self._proc))
+        if limits.caps_loops:
+            binding = f"@group(0) @binding({len(buffers) + 1})"
+            self._declarations.add(f"{binding} var<storage, read_write> lw_cut_short: atomic<u32>;")
+            body.lines.add(*_CANARY.splitlines())
+        function = [
+            f"@compute @workgroup_size({kernel.threads})",
+            f"fn {entry_point}(",
+            "    @builtin(workgroup_id) lw_block: vec3<u32>,",
+            "    @builtin(local_invocation_index) lw_thread: u32,",
+            ") {",
+            *body.lines,
+            "}",
+        ]
+        main = "\n".join(function)
+        text = "\n\n".join(["\n".join(self._declarations), *helpers_for(main), main])
+        used = _FEATURES.keys() & re.findall(r"\b[fiu]\d\d\b", text)
+        heading = "// Generated by loopwright. Do not edit.\n" + "enable f16;\n" * ("f16" in used)
+        features = frozenset(_FEATURES[kind] for kind in used)
+        source = f"{heading}\n{text}\n"
+        return Shader(
+            entry_point, source, kernel.threads, uniforms, buffers, self._written, features
+        )
+
+    def _declare(self, uniforms: Sequence[ir.Param], buffers: Sequence[ir.Param]) -> None:
+        out, exprs = self._declarations, self._exprs
+        out.add("struct lw_Arguments {", "    lw_first: vec3<i32>,", "    lw_two: i32,")
+        for p in uniforms:
+            field = self._names[p.name]
+            out.add(f"    {field}: {stored(p.type)},")
+            value = Value(f"lw.{field}")
+            if p.type.is_control():
+                is_flag = p.type.is_bool()
+                exprs.variables[p.name] = infix("!=", value, Value("0u")) if is_flag else value
+            exprs.views[p.name] = View.whole(Buffer(value.text, p.type, is_words=p.type.is_bool()))
+            if p.type is ir.ScalarType.Size:
+                exprs.naturals.add(p.name)
+        out.add("}", "", "@group(0) @binding(0) var<uniform> lw: lw_Arguments;")
+        for binding, p in enumerate(buffers, 1):
+            buffer = self._buffer(p, _row_major(list(map(Affine.of, p.shape))), p.type.is_bool())
+            exprs.views[p.name] = View.whole(buffer)
+            space = f"storage, {'read_write' if p.name in self._written else 'read'}"
+            kind = "atomic<u32>" if buffer.is_atomic else stored(p.type)
+            out.add(f"@group(0) @binding({binding}) var<{space}> {buffer.name}: array<{kind}>;")
+
+    def _buffer(
+        self,
+        node: ir.Param | ir.Alloc,
+        strides: Sequence[tuple[int, tuple[Affine, ...]]],
+        is_words: bool,
+    ) -> Buffer:
+        is_atomic = node.name in self._atomic
+        if is_atomic and node.type.bits != 32:
+            raise DeviceError(
+                f"Vulkan has atomics on types of 32 bits only, and `{node.name}` is {node.type}",
+                at=node,
+                hint="use `set_precision`",
+            )
+        return Buffer(self._names[node.name], node.type, tuple(strides), True, is_words, is_atomic)
+
+    def _workgroup_buffer(self, s: ir.Alloc) -> Buffer:
+        """Padding is kept. A swizzle is C, and for instructions that Vulkan lacks."""
+        if s not in self._shared:
+            shape = [Affine.of(e).const for e in s.shape]
+            strides, size = _row_major(list(map(Affine.of, shape))), math.prod(shape)
+            if shape and (layout := s.mem.layout(shape, s.type.bits)) and not layout.permute:
+                strides, size = [(pitch, ()) for pitch in layout.pitches], layout.size
+            buffer = self._shared[s] = self._buffer(s, strides, is_words=False)
+            element_bytes = 4 if s.type.is_bool() else int(held(s.type)[1:]) // 8
+            self._shared_bytes += -(-size * element_bytes // 16) * 16
+            if self._shared_bytes > self._limits.shared_bytes:
+                raise DeviceError(
+                    f"with `{s.name}`, a block needs {self._shared_bytes} bytes of shared memory, "
+                    f"but Vulkan allows {self._limits.shared_bytes}",
+                    hint="use smaller tiles or fewer stages",
+                )
+            kind = "atomic<u32>" if buffer.is_atomic else held(s.type)
+            self._declarations.add(f"var<workgroup> {buffer.name}: array<{kind}, {size}>;")
+        return self._shared[s]
+
+    def _coordinates(self) -> Iterator[str]:
+        kernel = self._kernel
+        values = {
+            name: f"lw.lw_first.{axis} + i32(lw_block.{axis})"
+            for name, axis in zip(kernel.block_indices, "xyz", strict=False)
+        }
+        for name, value in {**values, kernel.thread_index: "i32(lw_thread)"}.items():
+            self._exprs.variables[name] = Value(self._names[name])
+            self._exprs.naturals.add(name)
+            yield f"let {self._names[name]} = {value};"
+
+
+def _row_major(shape: Sequence[Affine]) -> list[tuple[int, tuple[Affine, ...]]]:
+    tails = (shape[dim + 1 :] for dim in range(len(shape)))
+    return [
+        (math.prod(n.const for n in tail if not n.terms), tuple(n for n in tail if n.terms))
+        for tail in tails
+    ]
+
+
+def translate(p: Procedure, limits: Limits) -> tuple[GpuProgram, dict[ir.Proc, Shader]]:
+    """The proved program, and a shader for each kernel's `proc`."""
+    program = gpu_program(p)
+    if not program.kernels:
+        raise DeviceError(
+            f"`{p.name()}` has no loop over blocks, so it has no kernel",
+            at=p.node().span,
+            hint="schedule it with `stdlib.gpu.tile_to_grid`, or bind a loop with `bind_loop`",
+        )
+    found = {}
+    for kernel in program.kernels.values():
+        try:
+            found[kernel.proc] = _ShaderPrinter(kernel, limits).shader()
+        except LoopwrightError as error:
+            error.locate(kernel.proc.span)
+            raise
+    return program, found
+
+
+def shaders(p: Procedure) -> list[Shader]:
+    """A WGSL module for each kernel of a GPU proc, after the GPU's proofs. It needs no driver."""
+    return list(translate(p, Limits())[1].values())
+
+
+def files(procs: Sequence[Procedure], stem: str) -> dict[str, str]:
+    """A file for each shader, and one that says how to bind and dispatch them."""
+    texts, described = {}, {}
+    for p in procs:
+        program, found = translate(p, Limits())
+        kernels = []
+        for kernel in program.kernels.values():
+            shader = found[kernel.proc]
+            name = f"{stem}.{shader.entry_point}.wgsl"
+            texts[name] = shader.source
+            kernels.append(
+                {
+                    "file": name,
+                    "entry_point": shader.entry_point,
+                    "features": sorted(shader.features),
+                    "workgroups": [ir.text_of(e) for e in kernel.grid],
+                    "uniforms": [param.name.name for param in shader.uniforms],
+                    "buffers": [param.name.name for param in shader.buffers],
+                }
+            )
+        described[p.name()] = {"host": ir.text_of(program.host).splitlines(), "kernels": kernels}
+    return {**texts, f"{stem}.json": json.dumps(described, indent=2) + "\n"}
