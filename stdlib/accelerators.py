@@ -15,8 +15,8 @@ from loopwright import (
 from loopwright.cursors import (
     AllocCursor,
     AssignCursor,
+    BlockCursor,
     ForCursor,
-    ReadCursor,
     ReduceCursor,
     StmtCursor,
 )
@@ -120,21 +120,14 @@ def stage_tiles(
     block = block_at(p, block)
     loops = _enclosing(block[0], over)
     outer = [] if out_of is None else _enclosing(block[0], _name_of(p, out_of))
-    levels, ends = _levels(block[0], loops + outer), (block[0], block[-1])
-    window = _element(block, buffer)
-    before, after = block[0].prev(), block[-1].next()
-    p = stage_mem(p, block, window, name)
-    holder = p.forward(expect(ForCursor, block[0].parent())).body()
-    alloc = expect(AllocCursor, p.forward(before).next() if before else holder[0])
-    load, store = alloc.next(), p.forward(after).prev() if after else holder[-1]
-    p = _expand(p, alloc, memory, loops, levels)
-    if store != alloc.proc().forward(ends[1]):
-        store = expect(StmtCursor, store)
-        p = _in_order(fission(p, store.before(), levels), store, over)
-    if load != alloc.proc().forward(ends[0]):
-        load = expect(StmtCursor, load)
-        p = _in_order(autofission(p, load.after(), levels), load, over)
-    return p
+    levels, last = _levels(block[0], loops + outer), block[-1]
+    p = stage_mem(p, block, _element(block, buffer), name)
+    before, after = p.forward(block[0]).prev(), p.forward(last).expand(0, None)
+    load = None if isinstance(before, AllocCursor) else expect(StmtCursor, before)
+    p = _expand(p, expect(AllocCursor, load.prev() if load else before), memory, loops, levels)
+    if len(after) > len(last.expand(0, None)):
+        p = _in_order(fission(p, after[1].before(), levels), after[1], over)
+    return _in_order(autofission(p, load.after(), levels), load, over) if load else p
 
 
 def double_buffer(p: Procedure, loop: Loop) -> Procedure:
@@ -206,11 +199,11 @@ def _expand(
     return set_memory(lift_alloc(p, alloc, levels), alloc, memory)
 
 
-def _element(block: StmtCursor, buffer: str) -> str:
+def _element(block: BlockCursor, buffer: str) -> str:
     for s in statements(block):
         if isinstance(s, AssignCursor | ReduceCursor) and s.name() == buffer:
             return f"{buffer}[{', '.join(map(str, s.idx()))}]"
-    return str(expect(ReadCursor, block.find(f"{buffer}[_]")))
+    return str(block.find(f"{buffer}[_]"))
 
 
 def _in_order(p: Procedure, copy: StmtCursor, loops: str) -> Procedure:

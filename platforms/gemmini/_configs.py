@@ -2,40 +2,22 @@
 
 from __future__ import annotations
 
-from loopwright import config
+from loopwright import Config
+from loopwright.ir import ScalarType
 
 
-@config(readwrite=False)
-class ConfigLoad:
-    src_stride: stride  # type: ignore[name-defined]
+def _register(name: str, **fields: ScalarType) -> Config:
+    return Config(name, fields.items(), readwrite=False)
 
 
-@config(readwrite=False)
-class ConfigLoad_id1:
-    src_stride: stride  # type: ignore[name-defined]
-
-
-@config(readwrite=False)
-class ConfigLoad_id2:
-    src_stride: stride  # type: ignore[name-defined]
-
-
-@config(readwrite=False)
-class ConfigLoadAcc:
-    stride_set: bool
-
-
-@config(readwrite=False)
-class ConfigStore:
-    scale: f32  # type: ignore[name-defined]
-    dst_stride: stride  # type: ignore[name-defined]
-    act: bool
-
-
-@config(readwrite=False)
-class ConfigMatmul:
-    done: bool
-
+ConfigLoad = _register("ConfigLoad", src_stride=ScalarType.Stride)
+ConfigLoad_id1 = _register("ConfigLoad_id1", src_stride=ScalarType.Stride)
+ConfigLoad_id2 = _register("ConfigLoad_id2", src_stride=ScalarType.Stride)
+ConfigLoadAcc = _register("ConfigLoadAcc", stride_set=ScalarType.Bool)
+ConfigStore = _register(
+    "ConfigStore", scale=ScalarType.F32, dst_stride=ScalarType.Stride, act=ScalarType.Bool
+)
+ConfigMatmul = _register("ConfigMatmul", done=ScalarType.Bool)
 
 LOAD_UNITS = (ConfigLoad, ConfigLoad_id1, ConfigLoad_id2)
 CONFIGS = (*LOAD_UNITS, ConfigLoadAcc, ConfigStore, ConfigMatmul)

@@ -49,7 +49,8 @@ class _Plan:
 
     def __init__(self, proc: ir.Proc) -> None:
         self._bases = window_bases(proc.body)
-        declared = (*proc.params, *(s for s in ir.walk(proc.body) if isinstance(s, ir.Alloc)))
+        declared: list[ir.Param | ir.Alloc] = [*proc.params]
+        declared += (s for s in ir.walk(proc.body) if isinstance(s, ir.Alloc))
         self._local = {d.name for d in declared if issubclass(d.mem, GEMM_SCRATCH | GEMM_ACCUM)}
         self.before: dict[ir.Stmt, StmtCursor] = {}
         self.before_freeing: dict[ir.Alloc, StmtCursor] = {}

@@ -24,7 +24,9 @@ from ._table import ROWS, Split
 
 _SCOPE = {
     **{named.name(): named for named in CONFIGS},
-    "GEMM_SCRATCH": GEMM_SCRATCH, "GEMM_ACCUM": GEMM_ACCUM, "relu": relu,
+    "GEMM_SCRATCH": GEMM_SCRATCH,
+    "GEMM_ACCUM": GEMM_ACCUM,
+    "relu": relu,
 }
 # `replace` knows a callee by its identity, so two threads must not each make one.
 _MAKING = threading.RLock()

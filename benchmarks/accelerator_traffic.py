@@ -1,0 +1,59 @@
+"""What the Gemmini and Tenstorrent matmuls load at 1024 cubed, as their models count it.
+
+Run it as `python -m benchmarks.accelerator_traffic`. It needs a C and a C++ compiler, and times
+no hardware. A product whose S sums stay on the chip loads at least about 2 M N K / sqrt(S).
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from ml_dtypes import bfloat16
+
+from apps import gemmini_matmul, tenstorrent_matmul
+from loopwright.platforms.gemmini import model as gemmini
+from loopwright.platforms.tenstorrent import model as tenstorrent
+
+SIZE = 1024
+GEMMINI_SUMS = 1024 * 16  # the accumulator's rows of i32
+TENSIX_SUMS = 4 * 32 * 32  # Dst's tiles of f32
+LIMIT = 1.5
+
+
+def operands(dtype: Any) -> tuple[Any, Any, Any]:
+    """Two matrices of small integers and their product, which is exact in f32."""
+    a, b = np.random.default_rng(0).integers(-4, 5, (2, SIZE, SIZE)).astype(np.float32)
+    return a.astype(dtype), b.astype(dtype), a @ b
+
+
+def on_gemmini() -> int:
+    (a, b, product), c = operands(np.int8), np.zeros((SIZE, SIZE), np.int8)
+    kernel = gemmini.build(gemmini_matmul.schedule())
+    kernel(0.25, True, a, b, c)
+    np.testing.assert_array_equal(c, np.clip(np.rint(product / 4), 0, 127))
+    return kernel.counts().elements_loaded
+
+
+def on_tenstorrent() -> int:
+    (a, b, product), c = operands(bfloat16), np.zeros((SIZE, SIZE), np.float32)
+    kernel = tenstorrent.build(tenstorrent_matmul.schedule())
+    kernel(a, b, c)
+    np.testing.assert_array_equal(c, product)
+    return kernel.counts().elements_loaded
+
+
+def main() -> None:
+    print(f"{f'{SIZE}^3':<20}{'S':>8}{'loaded':>14}{'2MNK/sqrt(S)':>14}{'ratio':>8}")
+    for name, sums, run in (
+        ("gemmini_matmul", GEMMINI_SUMS, on_gemmini),
+        ("tenstorrent_matmul", TENSIX_SUMS, on_tenstorrent),
+    ):
+        loaded, bound = run(), 2 * SIZE**3 / math.sqrt(sums)
+        verdict = "" if loaded <= LIMIT * bound else f"  over {LIMIT}"
+        print(f"{name:<20}{sums:>8,}{loaded:>14,}{bound:>14,.0f}{loaded / bound:>8.2f}{verdict}")
+
+
+if __name__ == "__main__":
+    main()

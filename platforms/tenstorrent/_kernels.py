@@ -1,0 +1,191 @@
+"""Print one of a core's three kernels: the proc's loops and branches, with its own calls only."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from loopwright import ir
+from loopwright.targets import Affine, Facts
+
+from .._source import Lines, Names
+from ._calls import Calls, template_of
+from ._expressions import HELPERS, Expressions, Identifiers, grouped
+from ._operations import Role, Work
+from ._queues import Plan
+
+# The first two runtime arguments, under labels that no argument of a proc can have.
+FIRST_ITEM, ITEM_COUNT = "first item", "item count"
+
+_RESERVED = """
+alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept
+const const_cast consteval constexpr constinit continue decltype default delete do double
+dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable
+namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
+reinterpret_cast requires return short signed sizeof static static_assert static_cast struct switch
+template this thread_local throw true try typedef typeid typename union unsigned using virtual void
+volatile wchar_t while xor xor_eq int32_t uint32_t NULL MATH PACK UNPACK tt SrcOrder TensorAccessor
+TensorAccessorArgs get_arg_val get_read_ptr get_write_ptr cb_reserve_back cb_push_back cb_wait_front
+cb_pop_front tile_regs_acquire tile_regs_commit tile_regs_wait tile_regs_release
+noc_async_read_barrier noc_async_write_barrier compute_kernel_hw_startup reconfig_data_format
+pack_reconfig_data_format kernel_main
+""".split()
+_DATAFLOW = '#include "api/dataflow/dataflow_api.h"'
+_COMPUTE = '#include "api/compute/common.h"', '#include "api/compute/compute_kernel_hw_startup.h"'
+
+Setup = tuple[str, ...]
+
+
+class KernelSource(NamedTuple):
+    text: str
+    runtime_args: list[str]  # the two for the work items, then names of the proc's arguments
+    accessors: list[str]  # the tensors whose compile-time arguments it takes, in order
+
+
+def _words(lines: Iterable[str]) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(lines)))
+
+
+def identifiers(work: Work) -> Identifiers:
+    """For every argument, buffer and loop. The three kernels and the description agree on them."""
+    own_text = (re.sub(r"\{\w+\}", "", template_of(op)) for op in work.operations.values())
+    outermost = Names([*_RESERVED, *_words(own_text)])
+    found = {param.name: outermost[param.name] for param in work.proc.params}
+    found |= {alloc.name: outermost.fresh(f"cb_{alloc.name.name}") for alloc in work.depth}
+
+    def name_loops(block: Sequence[ir.Stmt], scope: Names) -> None:
+        for s in block:
+            inner = scope.inner()
+            if isinstance(s, ir.For):
+                found[s.name] = inner[s.name]
+            for nested in ir.blocks(s):
+                name_loops(nested, inner)
+
+    name_loops(work.proc.body, outermost)
+    return found
+
+
+def grid_extents(work: Work, names: Identifiers) -> list[str]:
+    exprs = Expressions(names, Facts.of(work.proc))
+    return [exprs.index(Affine.of(loop.hi) - Affine.of(loop.lo)) for loop in work.grid]
+
+
+class KernelPrinter:
+    def __init__(self, work: Work, plan: Plan, role: Role, names: Identifiers) -> None:
+        self._work, self._plan, self._role, self._names = work, plan, role, names
+        self._calls = Calls(work, plan, role, self._names)
+
+    def print(self) -> KernelSource:
+        body = self._items()
+        used = _words(body)
+        params = [p for p in self._work.proc.params if self._names[p.name] in used]
+        head = Lines(1)
+        for position, name in enumerate(("lw_first", "lw_count") if body else ()):
+            head.add(f"const int32_t {name} = get_arg_val<uint32_t>({position});")
+        offset = "0"
+        for position, param in enumerate(params, 2):
+            name, value = self._names[param.name], f"get_arg_val<uint32_t>({position})"
+            if param.shape:
+                head.add(f"constexpr auto lw_{name}_args = TensorAccessorArgs<{offset}>();")
+                head.add(f"const auto {name} = TensorAccessor(lw_{name}_args, {value});")
+                offset = f"lw_{name}_args.next_compile_time_args_offset()"
+            else:
+                head.add(f"const {'bool' if param.type.is_bool() else 'int32_t'} {name} = {value};")
+        for queue in self._plan.queues:
+            if self._role in (queue.fill.role, queue.drain.role):
+                name, number = self._names[queue.alloc.name], self._plan.ids[queue.alloc]
+                head.add(f"constexpr auto {name} = tt::CBIndex::c_{number};")
+        helpers = [text for name, text in HELPERS.items() if name in used]
+        function = ["void kernel_main() {", *head, *([""] if body else []), *body, "}"]
+        title = f"// The {self._role.value} kernel of `{self._work.proc.name}`."
+        parts = [[f"{title} Generated by loopwright. Do not edit."], self._includes(), helpers]
+        return KernelSource(
+            "\n\n".join("\n".join(part) for part in (*parts, function) if part) + "\n",
+            [FIRST_ITEM, ITEM_COUNT, *(p.name.name for p in params)],
+            [p.name.name for p in params if p.shape],
+        )
+
+    def _includes(self) -> list[str]:
+        instrs = (op.call.callee.instr for op in self._calls.operations)
+        own = sorted({instr.c_global for instr in instrs if instr and instr.c_global})
+        return [
+            "#include <cstdint>",
+            *(_COMPUTE if self._role is Role.Compute else [_DATAFLOW]),
+            *own,
+        ]
+
+    def _items(self) -> Lines:
+        """The loop over the core's share of the grid, whose iterations are numbered row-major."""
+        work, lines, item = self._work, Lines(1), Lines(2)
+        facts = Facts.of(work.proc)
+        exprs, extents = Expressions(self._names, facts), grid_extents(work, self._names)
+        variables = [self._names[loop.name] for loop in work.grid]
+        for loop in work.grid:
+            facts = facts.in_loop(loop)
+        setup = self._only_setup(work.body)
+        self._block(work.body, facts, setup, item)
+        if not item:
+            return lines
+        lines.add(*(self._calls.startup() if self._role is Role.Compute else ()), *(setup or ()))
+        lines.add("for (int32_t lw_item = lw_first; lw_item < lw_first + lw_count; lw_item++) {")
+        with lines.indented():
+            for depth, (loop, name) in enumerate(zip(work.grid, variables, strict=True)):
+                value = "lw_item" + "".join(f" / {grouped(n)}" for n in extents[depth + 1 :])
+                value += f" % {grouped(extents[depth])}" if depth else ""
+                value += f" + {lo}" if (lo := grouped(exprs.text(loop.lo))) != "0" else ""
+                if name in _words(item):
+                    lines.add(f"const int32_t {name} = {value};")
+        lines += item
+        lines.add("}")
+        return lines
+
+    def _setups(self, block: Sequence[ir.Stmt]) -> set[Setup]:
+        texts = (self._calls.texts.get(s) for s in ir.walk(block) if isinstance(s, ir.Call))
+        return {text.setup for text in texts if text and text.setup}
+
+    def _only_setup(self, block: Sequence[ir.Stmt]) -> Setup | None:
+        setups = self._setups(block)
+        return setups.pop() if len(setups) == 1 else None
+
+    def _block(self, block: Sequence[ir.Stmt], facts: Facts, held: Setup | None, to: Lines) -> None:
+        """`held` is the setup that is known to be in force."""
+        for s in block:
+            if self._setups([s]) and (needed := self._only_setup([s])) != held:
+                to.add(*(needed or ()))
+                held = needed
+            to.add(*self._calls.before.get(s, ()))
+            if isinstance(s, ir.Call) and s in self._calls.texts:
+                to.add(*self._calls.texts[s].lines)
+            elif isinstance(s, ir.For):
+                self._loop(s, facts, held, to)
+            elif isinstance(s, ir.If):
+                self._branch(s, facts, held, to)
+            to.add(*self._calls.after.get(s, ()))
+            facts = facts.after(s)
+
+    def _nested(
+        self, block: Sequence[ir.Stmt], facts: Facts, held: Setup | None, to: Lines
+    ) -> Lines:
+        lines = Lines(to.depth + 1)
+        self._block(block, facts, held, lines)
+        return lines
+
+    def _loop(self, loop: ir.For, facts: Facts, held: Setup | None, to: Lines) -> None:
+        if body := self._nested(loop.body, facts.in_loop(loop), held, to):
+            lo, hi = map(Expressions(self._names, facts).text, (loop.lo, loop.hi))
+            name = self._names[loop.name]
+            to.add(f"for (int32_t {name} = {lo}; {name} < {hi}; {name}++) {{")
+            to += body
+            to.add("}")
+
+    def _branch(self, branch: ir.If, facts: Facts, held: Setup | None, to: Lines) -> None:
+        body = self._nested(branch.body, facts.in_branch(branch, True), held, to)
+        orelse = self._nested(branch.orelse, facts.in_branch(branch, False), held, to)
+        if body or orelse:
+            to.add(f"if ({Expressions(self._names, facts).text(branch.cond)}) {{")
+            to += body
+            if orelse:
+                to.add("} else {")
+                to += orelse
+            to.add("}")

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "api/compute/common.h"
+
+LW_API void exp_tile_init(LW_LINE);
+LW_API void exp_tile(uint32_t dst, LW_LINE);
