@@ -76,14 +76,14 @@ def _with_private_scratch(p: Procedure, loop: ForCursor) -> Procedure:
 def _with_serial_copy(
     p: Procedure, loop: ForCursor, when: str
 ) -> tuple[Procedure, ForCursor, ForCursor]:
-    p = specialize(p, loop, _condition(when))
+    p = specialize(p, loop, size_condition(when))
     branch = expect(IfCursor, p.forward(loop.as_block())[0])
     otherwise = branch.orelse()
     assert isinstance(otherwise, BlockCursor)
     return p, expect(ForCursor, branch.body()[0]), expect(ForCursor, otherwise[0])
 
 
-def _condition(text: str) -> str:
+def size_condition(text: str) -> str:
     """`text`, with each comparison that multiplies sizes done in f64, since no index can."""
     if not isinstance(text, str):
         raise ArgumentTypeError(f"`when` is a condition in a string, not {text!r}")

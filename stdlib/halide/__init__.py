@@ -16,15 +16,18 @@ from ._by_name import (
     halide_tile,
 )
 from ._compute import compute_and_store_at, compute_at, compute_inline, slide
+from ._dispatch import dispatch
 from ._loops import partition, reorder, split, tile, unroll
 from ._rfactor import rfactor
 from ._stages import stage_loops
-from ._storage import fold_storage, store_at
+from ._storage import align_storage, fold_storage, store_at
 
 __all__ = [
+    "align_storage",
     "compute_and_store_at",
     "compute_at",
     "compute_inline",
+    "dispatch",
     "fold_storage",
     "halide_compute_and_store_at",
     "halide_compute_and_store_at_same",

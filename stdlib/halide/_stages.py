@@ -53,9 +53,11 @@ def scratch_of(p: Procedure, stage: Stage) -> AllocCursor:
 
 def stores_of(p: Procedure, stage: Stage) -> list[StmtCursor]:
     """The simple statements that write the stage's buffer, in the order of the text."""
-    buffer = buffer_of(p, stage)
-    simple = (s for s in statements(p.body()) if not isinstance(s, ForCursor | IfCursor))
-    stores = [s for s in simple if symbol(buffer) in written(s)]
+    buffer, stmts = buffer_of(p, stage), list(statements(p.body()))
+    # Copying a loop copies the buffers in it. A bare name stands for them all.
+    copies = {symbol(s) for s in stmts if isinstance(s, AllocCursor) and s.name() == stage}
+    simple = (s for s in stmts if not isinstance(s, ForCursor | IfCursor))
+    stores = [s for s in simple if written(s) & {symbol(buffer), *copies}]
     if not stores:
         hint = "name a buffer that the proc computes"
         raise SchedulingError(f"nothing writes `{buffer.name()}`", at=buffer, hint=hint)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopwright import Procedure, SchedulingError
 from loopwright.cursors import AllocCursor, BlockCursor, ForCursor, IfCursor, StmtCursor
-from loopwright.primitives import resize_dim, simplify, surely
+from loopwright.primitives import FormattedExprStr, resize_dim, simplify, surely
 
 from .._effects import mentioned, symbol, written
 from .._index_text import constant_limit, region
@@ -55,6 +55,16 @@ def shrink(p: Procedure, alloc: AllocCursor) -> Procedure:
         if not surely(alloc.proc(), alloc, f"{span.lo} == 0 and {size} == {extent}"):
             p = resize_dim(p, alloc, dim, size, span.lo)
     return p
+
+
+def align_storage(proc: Procedure, producer: Stage, multiple: int) -> Procedure:
+    """Pad each row of a stage to a multiple of so many elements, so that all start aligned."""
+    alloc = scratch_of(proc, producer)
+    require_counts(multiple=multiple)
+    if not alloc.is_tensor():
+        raise SchedulingError(f"`{alloc.name()}` is a scalar", at=alloc, hint="it needs no padding")
+    padded = FormattedExprStr(f"(_ + {multiple - 1}) / {multiple} * {multiple}", alloc.shape()[-1])
+    return simplify(resize_dim(proc, alloc, len(alloc.shape()) - 1, padded, 0), alloc)
 
 
 def fold_storage(proc: Procedure, producer: Stage, factor: int | None = None) -> Procedure:
