@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import numbers
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -44,7 +45,9 @@ class Operand(NamedTuple):
         dtype = np.dtype(self.kind) if dtype is None else dtype
         if isinstance(self.value, Index):
             return made(Counter, (), dtype, (), self.value)
-        if dtype.kind in "iu" and not np.iinfo(dtype).min <= self.value <= np.iinfo(dtype).max:
+        limits = np.iinfo(dtype) if dtype.kind in "iu" else None
+        is_too_large = isinstance(self.value, int) and abs(self.value) > sys.float_info.max
+        if is_too_large or (limits and not limits.min <= self.value <= limits.max):
             raise ArgumentValueError(f"{self.value} is not a value of {dtype}")
         return constant(self.value, dtype)
 
@@ -92,7 +95,7 @@ def applied(ufunc: np.ufunc, operands: Sequence[Operand]) -> Node:
             f"`np.{name}` is not defined on tensors",
             hint=f"these are: {', '.join(sorted({*FORMULAS, *OPERATIONS} & set(dir(np))))}",
         )
-    *dtypes, result = _loop_dtypes(ufunc, tuple(x.kind for x in operands))
+    *dtypes, result = loop_dtypes(ufunc, tuple(x.kind for x in operands))
     if name in COMPARISONS and not is_float(dtypes[0]):
         return _compared(ufunc, operands, dtypes)
     nodes = [x.node(dtype) for x, dtype in zip(operands, dtypes, strict=True)]
@@ -104,7 +107,7 @@ def applied(ufunc: np.ufunc, operands: Sequence[Operand]) -> Node:
 
 
 @functools.cache
-def _loop_dtypes(ufunc: np.ufunc, kinds: tuple[Any, ...]) -> list[DType]:
+def loop_dtypes(ufunc: np.ufunc, kinds: tuple[Any, ...]) -> list[DType]:
     try:
         return list(map(as_dtype, ufunc.resolve_dtypes((*kinds, None))))
     except TypeError:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from loopwright import ArgumentTypeError, ArgumentValueError
 
@@ -50,7 +50,10 @@ Atom: TypeAlias = Symbol | Var | Quotient | Remainder | Least
 
 
 class Index:
-    """A symbolic extent. It has `+` and `-`, and `*`, `//` and `%` with an int."""
+    """A symbolic extent. It has `+` and `-`, and `*`, `//` and `%` with an int.
+
+    In any other arithmetic it is a tensor with no axes, which is weak as a Python int is.
+    """
 
     __slots__ = ("_const", "_terms", "_hash")
 
@@ -71,7 +74,7 @@ class Index:
         if isinstance(other, int):
             return Index(self._const + other, self._terms)
         if not isinstance(other, Index):
-            return NotImplemented
+            return self._as_data() + other
         terms = dict(self._terms)
         for atom, scale in other._terms.items():
             terms[atom] = terms.get(atom, 0) + scale
@@ -79,7 +82,7 @@ class Index:
 
     def __mul__(self, other: Index | int) -> Index:
         if not isinstance(other, Index | int):
-            return NotImplemented
+            return self._as_data() * other
         if (factor := literal(as_index(other))) is not None:
             return Index(self._const * factor, {a: s * factor for a, s in self._terms.items()})
         if self._terms:
@@ -95,7 +98,7 @@ class Index:
         return self * -1
 
     def __sub__(self, other: Index | int) -> Index:
-        return self + -other if isinstance(other, Index | int) else NotImplemented
+        return self + -other
 
     def __rsub__(self, other: int) -> Index:
         return -self + other
@@ -106,11 +109,27 @@ class Index:
     def __mod__(self, divisor: int) -> Index:
         return _divided(self, divisor)[1]
 
-    def __index__(self) -> NoReturn:
-        raise ArgumentTypeError(
-            f"the size `{self}` has no value until the kernel runs",
-            hint='compute with it as a tensor: `tensor.full((), size, "f32")`',
-        )
+    def _as_data(self) -> Any:
+        from ._tensor import weak_size
+
+        return weak_size(self)
+
+    def __truediv__(self, other: object) -> Any:
+        return self._as_data() / other
+
+    def __rtruediv__(self, other: object) -> Any:
+        return other / self._as_data()
+
+    def __pow__(self, other: object) -> Any:
+        return self._as_data() ** other
+
+    def __array_ufunc__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._as_data().__array_ufunc__(*args, **kwargs)
+
+    def _has_no_value(self, *_: object) -> NoReturn:
+        raise ArgumentTypeError(f"the size `{self}` has no value until the kernel runs")
+
+    __index__ = __lt__ = __le__ = __gt__ = __ge__ = _has_no_value
 
     def __repr__(self) -> str:
         parts = [_term_text(atom, scale) for atom, scale in ordered_terms(self)]

@@ -16,7 +16,8 @@ from loopwright import ArgumentTypeError, Procedure, build
 
 from .._auto import auto_schedule
 from . import _creation
-from ._dtypes import FLOAT64
+from ._collapsing import collapsed
+from ._dtypes import BOOL, FLOAT64
 from ._graph import Node
 from ._indices import constant_part
 from ._lowering import argument_shape, inputs_of, lowered, named_outputs
@@ -24,10 +25,13 @@ from ._tensor import Tensor, as_tensor
 
 Schedule = Callable[[Procedure], Procedure]
 
+_GPU_MACHINES = {"cuda": "cuda", "cuda-emulator": "cuda", "vulkan": "vulkan"}
+
 
 class _Trace(NamedTuple):
     algorithm: Procedure
     captured: list[Any]  # the arrays that follow the function's own arguments
+    inputs: Sequence[Node]
     outputs: list[Node]
     pack: Callable[[list[Any]], Any]
 
@@ -44,17 +48,20 @@ def _identifier(text: object, default: str) -> str:
 
 def _split(values: Iterable[Any]) -> tuple[list[Any], list[Hashable]]:
     """What the kernel is passed, and for each value what its kernel depends on."""
-    data, key = list[Any](), list[Hashable]()
+    data: list[Any] = []
+    key: list[Hashable] = []
     for x in values:
         if type(x) is float:
             data.append(x)
             key.append(float)
         elif type(x) is np.ndarray or hasattr(x, "__array__"):
             array = np.asarray(x)
-            if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
-                array = array.astype(array.dtype.newbyteorder("="), order="C")
-            data.append(array if array.ndim or array.dtype != bool else array[None])
-            key.append((array.dtype, array.shape))
+            flags, dtype, shape = array.flags, array.dtype, array.shape
+            if not (flags.c_contiguous and flags.aligned and dtype.isnative):
+                dtype = dtype.newbyteorder("=")
+                array = array.astype(dtype, order="C")
+            data.append(array if shape or dtype != BOOL else array[None])
+            key.append((dtype, shape))
         else:
             key.append(_static(x))
     return data, key
@@ -78,6 +85,14 @@ def _packer(result: Any) -> Callable[[list[Any]], Any]:
     if isinstance(result, tuple):
         return getattr(result, "_make", tuple)
     return list if isinstance(result, list) else lambda arrays: arrays[0]
+
+
+def _extents(node: Node) -> tuple[int, ...]:
+    return tuple(map(constant_part, argument_shape(node)))
+
+
+def _reshaping(kernel: Callable[..., None], shapes: list[tuple[int, ...]]) -> Callable[..., None]:
+    return lambda *args: kernel(*map(np.reshape, args, shapes))
 
 
 class Jitted:
@@ -148,13 +163,21 @@ class Jitted:
         if stray := next((node for node in others if node.array is None), None):
             raise ArgumentTypeError(f"the results use `{stray.name}`, which is not an argument")
         name = _identifier(getattr(self._function, "__name__", ""), "kernel")
-        algorithm = lowered(name, own + others, outputs)
-        return _Trace(algorithm, [x.array for x in others], list(outputs.values()), _packer(result))
+        algorithm = lowered(name, *collapsed(own + others, outputs))
+        captured = [node.array for node in others]
+        return _Trace(algorithm, captured, own + others, list(outputs.values()), _packer(result))
 
     def _compile(self, trace: _Trace) -> _Compiled:
         proc = self._schedule(trace.algorithm)
-        kernel, captured, pack = build(proc, self._target), trace.captured, trace.pack
-        blanks = [(tuple(map(constant_part, argument_shape(x))), x.dtype) for x in trace.outputs]
+        kernel: Callable[..., None] = build(proc, self._target)
+        captured, pack = trace.captured, trace.pack
+        blanks = [(_extents(node), node.dtype) for node in trace.outputs]
+        declared = [
+            tuple(extent.value() for extent in arg.shape()) if arg.is_tensor() else ()
+            for arg in trace.algorithm.args()
+        ]
+        if declared != list(map(_extents, (*trace.inputs, *trace.outputs))):
+            kernel = _reshaping(kernel, declared)
         scalars = [k for k, node in enumerate(trace.outputs) if not node.shape]
 
         def run(data: list[Any]) -> Any:
@@ -188,6 +211,7 @@ def jit(
         raise ArgumentTypeError("`jit` goes on a function, and `schedule` is a function of a proc")
     if schedule and (machine or options):
         raise ArgumentTypeError("`schedule` replaces `auto_schedule`, so it takes no other options")
+    machine = machine or (_GPU_MACHINES.get(target) if isinstance(target, str) else None)
     chosen = schedule or functools.partial(auto_schedule, machine=machine, **options)
     decorate = functools.partial(Jitted, schedule=chosen, target=target)
     return decorate if function is None else decorate(function)

@@ -13,6 +13,7 @@ from ._graph import Choice, Counter, Input, Map, Node, Reduction, View, axes, in
 from ._indices import Index, Symbol, atoms, lowest
 from ._planning import materialised
 from ._tensor import Tensor
+from ._views import listed
 from ._writer import Writer
 
 _RESULT_NAMES = {"add": "total", "multiply": "product", "maximum": "largest", "minimum": "least"}
@@ -29,7 +30,7 @@ def lower(
     """
     results = named_outputs(outputs)
     used = inputs_of(results.values())
-    given = used if inputs is None else list(map(_input, inputs))
+    given = used if inputs is None else list(map(_input, listed(inputs)))
     for node in used:
         if node.array is not None:
             hint = "declare it with `tensor.input`, or use `tensor.jit`"

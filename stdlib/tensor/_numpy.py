@@ -18,7 +18,7 @@ from ._views import axis_number, axis_numbers, integer, listed
 
 _METHODS = (
     *("sum", "prod", "max", "min", "any", "all", "mean", "var", "std", "argmax", "argmin"),
-    *("ravel", "swapaxes", "squeeze", "pad", "astype", "copy"),
+    *("ravel", "swapaxes", "squeeze", "pad", "astype", "copy", "round"),
 )
 
 

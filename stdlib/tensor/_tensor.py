@@ -12,7 +12,7 @@ from loopwright import ArgumentTypeError, ArgumentValueError
 
 from . import _reductions, _views
 from ._dtypes import BOOL, FLOAT64, DType, as_dtype, is_float, widened
-from ._elementwise import Operand, applied, common_dtype, operand
+from ._elementwise import Operand, applied, loop_dtypes, operand
 from ._graph import Node, Shape
 from ._indices import ONE, Index, literal
 from ._operations import cast
@@ -46,6 +46,10 @@ def _extents(given: Sequence[Any]) -> Shape:
 
 def as_tensor(x: object) -> Tensor:
     return x if isinstance(x, Tensor) else Tensor(operand(x).node())
+
+
+def weak_size(size: Index) -> Tensor:
+    return Tensor(operand(size).node(), is_weak=True)
 
 
 class Tensor:
@@ -136,6 +140,17 @@ class Tensor:
 
     def copy(self) -> Tensor:
         return self
+
+    def round(self, decimals: int = 0) -> Tensor:
+        """To the nearest, and of two the even one. An integer is left as it is."""
+        if not is_float(self.dtype) and decimals < 0:
+            raise ArgumentValueError("an integer is not rounded to tens", hint="convert it first")
+        if not is_float(self.dtype):
+            return self
+        rint, scale = _operator(np.rint), 10.0 ** abs(decimals)
+        if decimals == 0:
+            return rint(self)
+        return rint(self * scale) / scale if decimals > 0 else rint(self / scale) * scale
 
     def clip(self, min: Any = None, max: Any = None) -> Tensor:
         above = self if min is None else _operator(np.maximum)(self, min)
@@ -262,7 +277,8 @@ class Tensor:
 
     def __matmul__(self, other: object) -> Tensor:
         a, b = self._operand, operand(other)
-        return Tensor(_reductions.matrix_product(a.node(), b.node(), common_dtype([a, b])))
+        dtype = loop_dtypes(np.matmul, (a.kind, b.kind))[-1]
+        return Tensor(_reductions.matrix_product(a.node(), b.node(), dtype))
 
     def __rmatmul__(self, other: object) -> Tensor:
         return as_tensor(other) @ self

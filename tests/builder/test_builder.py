@@ -188,6 +188,11 @@ def python_range(b, n, x):
     range(n)  # here
 
 
+def python_for(b, n, x):
+    for i in b.seq(n):  # here
+        pass
+
+
 def other_shape(b, n, x):
     x[0:2] = x[0:3]  # here
 
@@ -229,6 +234,7 @@ def unknown_scope(b, n, x):
         (escaped, TypeCheckError, "not in scope"),
         (python_if, ArgumentTypeError, "b.if_"),
         (python_range, ArgumentTypeError, "b.seq"),
+        (python_for, ArgumentTypeError, "with b.seq"),
         (other_shape, TypeCheckError, "shapes [2] and [3] differ"),
         (lone_else, ArgumentValueError, "directly after"),
         (foreign, TypeCheckError, "not in scope"),

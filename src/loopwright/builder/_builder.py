@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from .._compiler.analysis.effects import proc_touched
 from .._compiler.ir import nodes as ir
@@ -51,6 +51,23 @@ def _name(name: object) -> str:
     if not isinstance(name, str) or not is_name(name):
         raise ArgumentValueError(f"{name!r} is not a valid name")
     return name
+
+
+class _Loop(AbstractContextManager[Value]):
+    """A `with` block that explains itself if it is put in a `for`."""
+
+    def __init__(self, block: Loop) -> None:
+        self._block = block
+
+    def __enter__(self) -> Value:
+        return self._block.__enter__()
+
+    def __exit__(self, *error: Any) -> bool | None:
+        return self._block.__exit__(*error)
+
+    def __iter__(self) -> NoReturn:
+        hint = "write `with b.seq(n) as i:`"
+        raise ArgumentTypeError("a kernel's loop is a block, not a Python loop", hint=hint)
 
 
 class Builder:
@@ -186,8 +203,11 @@ class Builder:
         """A loop over the threads of a block, or of a warp."""
         return self._loop(LoopKind.Threads, 0, count, name)
 
+    def _loop(self, *heading: Any) -> Loop:
+        return _Loop(self._opened_loop(*heading))
+
     @contextmanager
-    def _loop(
+    def _opened_loop(
         self,
         kind: LoopKind,
         lo: Operand,

@@ -85,6 +85,7 @@ def test_python_numbers_are_weak():
             *(x * 2.5, 1 - x, 2**x, x**2, abs(x) ** 0.5, x**-1, x**0, x**2.5, x * np.float64(2)),
             *(k + 1, k / 2, k * 0.5, 7 // k, k**3, k < 300, -300 >= k, (k > 0) + 1, 1 << k),
             *(np.where(k, x, 0), np.where(x > 1, 1, 2.5), np.where(True, k, 3), *divmod(k, 2)),
+            *(np.round(x), np.round(x / 7, 2), np.round(x * 30, -1), k.round()),
             *(np.clip(x, 1, 2), k.astype("float16"), x.astype(bool), np.ones_like(k) + 2),
         ]
 

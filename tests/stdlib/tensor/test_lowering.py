@@ -76,6 +76,9 @@ def test_sizes_are_data_and_slices_become_assertions():
     out = np.empty(3, np.float32)
     interpret(p, np.ones((3, 4), np.float32), out)
     assert out.tolist() == [0.25, 0.5, 0.75]
+    p = tensor.lower((x[0, 1:] * n**-0.5 + 1 / n + (n - 0.5)) * np.sqrt(n).astype("f32"))
+    interpret(p, np.ones((1, 4), np.float32), out)
+    assert out.tolist() == [8.5] * 3
 
 
 @pytest.mark.parametrize(
