@@ -17,8 +17,8 @@ from loopwright import LoopwrightError, build, cli, compile_procs, interpret
 from loopwright.platforms import MACHINES
 from loopwright.stdlib._dense.tile import Blocks, tile_for
 from loopwright.targets import missing_features
-from support.avx512 import emulate_avx512
 from support.c_programs import compile_c, require
+from support.emulators import build_for
 from support.fenced import Fenced
 
 ROOT = Path(__file__).parents[2]
@@ -97,8 +97,8 @@ def test_every_edge_block_and_regime(name):
 
 @pytest.mark.slow
 def test_avx512_under_emulation(monkeypatch):
-    emulate_avx512(monkeypatch)
-    check(build(scheduled("avx512")), shapes(SMALL["avx512"]))
+    monkeypatch.setenv("LOOPWRIGHT_CFLAGS", "-O1")
+    check(build_for(MACHINES["avx512"], scheduled("avx512")), shapes(SMALL["avx512"]))
 
 
 @pytest.mark.slow
