@@ -21,7 +21,7 @@ from ._nests import Loop, Stmts, block_at, expect, fresh_at, loop_at
 from ._records import recording
 from .inspection import get_unique_names
 
-_TAILS = ("guard", "cut", "cut_and_guard", "min", "perfect")
+_TAILS = ("guard", "cut", "cut_and_guard", "min", "shift", "perfect")
 
 
 class Divided(NamedTuple):

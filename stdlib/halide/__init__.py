@@ -17,7 +17,8 @@ from ._by_name import (
 )
 from ._compute import compute_and_store_at, compute_at, compute_inline, slide
 from ._dispatch import dispatch
-from ._loops import partition, reorder, split, tile, unroll
+from ._edges import partition
+from ._loops import reorder, split, tile, unroll
 from ._rfactor import rfactor
 from ._stages import stage_loops
 from ._storage import align_storage, fold_storage, store_at

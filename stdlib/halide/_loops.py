@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from loopwright import ArgumentValueError, Procedure, ir
-from loopwright.cursors import ExternFunctionCursor, ForCursor, LiteralCursor
-from loopwright.primitives import cut_loop, simplify, surely, unroll_loop
+from loopwright import ArgumentValueError, Procedure
+from loopwright.cursors import ForCursor
+from loopwright.primitives import simplify, unroll_loop
 
-from .._effects import symbol
-from .._index_text import clamped, constant_trips, crossing
+from .._index_text import constant_trips
 from .._moving import loops_round, put_in_order
-from .._nests import Loop, require_counts, statements, variable, variables
+from .._nests import Loop, require_counts
 from .._recorded import Divided, divide
 from .._tiling import divides, from_zero
-from ..inspection import nlr
+from ._edges import cut_edges
 from ._stages import loop_named, loops_named
 
 
@@ -31,7 +30,7 @@ def _divided(
     p: Procedure, loop: ForCursor, names: Sequence[str], factor: int, tail: str
 ) -> tuple[Procedure, Divided]:
     require_counts(split_factor=factor)
-    if tail == "min" and divides(p.forward(loop), factor):
+    if tail in ("min", "shift") and divides(p.forward(loop), factor):
         tail = "perfect"
     return divide(from_zero(p, loop), loop, factor, names, tail)
 
@@ -67,39 +66,12 @@ def reorder(proc: Procedure, *loops: Loop) -> Procedure:
     return put_in_order(proc, [loop_named(proc, loop) for loop in loops])
 
 
-def partition(proc: Procedure, loop: Loop) -> Procedure:
-    """Give the last, partial tile of a loop a copy of its own, so that the others are whole."""
-    for each in loops_named(proc, loop):
-        inner = [s for s in statements(each.body()) if isinstance(s, ForCursor)]
-        proc = _partitioned(proc, each, inner)
-    return proc
-
-
-def _partitioned(p: Procedure, tiles: ForCursor, inner: Sequence[ForCursor]) -> Procedure:
-    """Cut where the first `min` in the bounds of the inner loops stops being its constant."""
-    tiles = p.forward(tiles)
-    parts = (e for loop in inner for e in nlr(p, p.forward(loop).hi()))
-    pairs = (e.args() for e in parts if isinstance(e, ExternFunctionCursor) and e.name() == "min")
-    for a, b in pairs:
-        whole, rest = (a, b) if isinstance(a, LiteralCursor) else (b, a)
-        end = crossing(whole, rest, tiles, or_equal=True)
-        if end is None or not variables(rest.node()) <= _known_at(tiles):
-            continue
-        if not surely(p, tiles, f"{end} <= {tiles.lo()}"):
-            return simplify(cut_loop(p, tiles, clamped(end, tiles)))
-    return p
-
-
-def _known_at(loop: ForCursor) -> set[ir.Sym]:
-    return {*map(variable, (loop, *loops_round(loop))), *map(symbol, loop.proc().args())}
-
-
 def unroll(proc: Procedure, loop: Loop) -> Procedure:
     """Unroll a loop in every whole tile. A partial tile gets a copy in which it stays a loop."""
     loops = loops_named(proc, loop)
     for each in loops:
         for outer in loops_round(each):
-            proc = _partitioned(proc, outer, [each])
+            proc = cut_edges(proc, outer, proc.forward(each).hi())
     whole = [each for each in loops if constant_trips(proc.forward(each)) is not None]
     # With none, the primitive says what is wrong.
     for each in whole or loops:

@@ -19,7 +19,7 @@ def _only_child(spot, kind):
 @move()
 def divide_loop(pick):
     loop = pick.stmt(ir.For, lambda s: _from_zero(s.node))
-    tail = pick.one("guard", "cut", "cut_and_guard", "min")
+    tail = pick.one("guard", "cut", "cut_and_guard", "min", "shift")
     how = "perfect=True" if pick.chance(0.2) else f"tail={tail!r}"
     return f"{loop}, {pick.one(1, 2, 2, 2, 3, 4)}, {[pick.name(), pick.name()]}, {how}"
 

@@ -19,7 +19,7 @@ from ..sites import context_at
 if TYPE_CHECKING:
     from ...procedure import Procedure
 
-Tail = Annotated[str, one_of("guard", "cut", "cut_and_guard", "min")]
+Tail = Annotated[str, one_of("guard", "cut", "cut_and_guard", "min", "shift")]
 
 
 def _require_from_zero(loop: ir.For) -> None:
@@ -43,8 +43,8 @@ def divide_loop(
     """Make a loop into an outer loop over tiles of `div_const` and an inner one within a tile.
 
     `tail` says what becomes of a last, partial tile: "guard" puts the body under an `if`, "cut"
-    adds a loop for it, "cut_and_guard" puts that loop under an `if`, and "min" shortens the inner
-    loop. With `perfect`, it is proved that there is none.
+    adds a loop for it, "cut_and_guard" puts that loop under an `if`, "min" shortens the inner
+    loop, and "shift" moves the tile back over the one before. With `perfect`, there is none.
     """
     loop, ctx, size = loop_cursor._node, context_at(loop_cursor), div_const
     _require_from_zero(loop)
@@ -68,6 +68,13 @@ def divide_loop(
     elif tail == "min":
         tiles = make.div(make.add(loop.hi, size - 1), size)
         length = make.minimum(size, make.sub(loop.hi, start))
+    elif tail == "shift":
+        hint = 'assert that there is one, `specialize` on it, or use `tail="min"`'
+        require(ctx, make.le(size, loop.hi), "there may be no whole tile", loop, hint)
+        require_idempotent(ctx, [loop], depth=1)
+        tiles = make.div(make.add(loop.hi, size - 1), size)
+        start = make.minimum(start, make.sub(loop.hi, size))
+        body = substitute(loop.body, {loop.name: make.add(start, make.var(inner))})
     else:
         hint = 'use `tail="guard"`, or clamp the bound with `max`'
         require(ctx, make.le(0, loop.hi), "the trip count may be negative", loop, hint)
