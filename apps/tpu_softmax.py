@@ -46,7 +46,7 @@ algorithm = softmax
 
 def in_blocks(p: Procedure, rows: ForCursor, count: int) -> Procedure:
     p = tile_to_grid(p, rows, [count])
-    block = p.forward(rows).body()[0]
+    block = p.forward(rows).find("for i in _: _")
     p = stage_block(p, block, "X", "x")
     return distribute(p, block)
 

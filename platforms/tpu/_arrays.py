@@ -42,7 +42,7 @@ class ArrayStatement(NamedTuple):
 
     def slice(self, element: View) -> Slice | None:
         """None unless each loop steps one dimension at most, by 1."""
-        starts, extents, axes = [], [], []
+        starts, extents, axes = [], list[Affine | None](), []
         for index in element.starts:
             names = list(index.names & self.axes.keys())
             if not names:

@@ -191,7 +191,7 @@ class Body:
             raise DeviceError(
                 f"`{callee.name}` is not a TPU's instruction", hint="`inline` the call"
             )
-        written, fields = writes(s), {}
+        written, fields = writes(s), dict[str, str]()
         self._is_guarded = True  # a window may overhang
         for param, arg in zip(callee.params, s.args, strict=True):
             if not isinstance(arg, ir.Read | ir.Window) or param.type.is_control():

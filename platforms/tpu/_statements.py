@@ -156,9 +156,11 @@ class StatementPrinter:
         narrow = [e.arg for e in factors if isinstance(e, ir.Cast)]
         if [e.type for e in narrow] in ([ScalarType.BF16] * 2, [ScalarType.I8] * 2):
             factors = narrow if narrow[0].type.is_float() == wide.is_float() else factors
-        operands, depths = [], []
+        operands, depths = list[Value](), []
         for e, axis in zip(factors, self._target.axes, strict=True):
-            order = (axis, product.depth) if not operands else (product.depth, axis)
+            order: Sequence[ir.Sym] = (
+                (axis, product.depth) if not operands else (product.depth, axis)
+            )
             if isinstance(e, ir.Read):
                 order = self._slice(self._scope.view_of(e)).axes
             value = self._over(order).value(e)

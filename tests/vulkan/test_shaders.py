@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import subprocess
 import sys
 
 import numpy as np
@@ -222,6 +223,21 @@ def test_refusals_give_the_line_and_a_step(p, message, step):
 def test_a_race_is_refused():
     with pytest.raises(RaceError):
         build(kernel("x[0] += 1.0"), "vulkan")
+
+
+@pytest.mark.slow
+def test_the_solver_survives_the_drivers_own_z3(on_vulkan):
+    on_vulkan(reverse)
+    script = """if True:
+        import wgpu, loopwright
+        wgpu.gpu.enumerate_adapters_sync()
+        try:
+            loopwright.parse_proc("def f(n: size, x: f32[n]):\\n    x[n] = 0.0")
+        except loopwright.BoundsError as error:
+            print(error.example)
+    """
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "n=1" in result.stdout, result.stderr
 
 
 def test_without_wgpu(monkeypatch):

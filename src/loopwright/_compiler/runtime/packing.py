@@ -42,7 +42,7 @@ def packed_signature(proc: ir.Proc) -> ir.Proc:
 
     def logical_stride(e: ir.Expr) -> ir.Expr:
         if isinstance(e, ir.Stride) and e.name in tiled:
-            return functools.reduce(make.mul, tiled[e.name].shape[e.dim + 1 :], make.const(1))
+            return functools.reduce(make.mul, (make.const(1), *tiled[e.name].shape[e.dim + 1 :]))
         return e
 
     preds = tuple(rewrite_expr(pred, logical_stride) for pred in proc.preds)
