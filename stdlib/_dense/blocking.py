@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import math
+
 from loopwright import Procedure
 from loopwright.primitives import (
+    autofission,
     commute_expr,
     divide_loop,
-    fission,
-    lift_scope,
     rename,
     reorder_loops,
     simplify,
 )
 
-from .kernels import dot_products, edge_tile, long_tile, whole_tile
-from .packing import STREAMS, insert_prefetch, pack
+from .kernels import dot_products, edge_tile, long_sums, long_tile, short_rows, whole_tile
+from .packing import insert_prefetch, pack
 from .plain import block, cached, gemm, gemv, row_major, use
+from .steps import branches
 from .tile import Blocks, Edges, Tile
+
+_SHORTEST_VECTOR_ROW = 8
 
 
 def _by_strips(p: Procedure, tile: Tile) -> Procedure:
@@ -24,11 +28,12 @@ def _by_strips(p: Procedure, tile: Tile) -> Procedure:
     return block(block(p, "i", tile.rows, "io"), "j", tile.columns, "jo")
 
 
-def _use_tiles(
-    p: Procedure, tile: Tile, edges: Edges, whole: Procedure, rows: str = "M"
-) -> Procedure:
-    is_whole = f"{tile.rows} * (io + 1) <= {rows} and {tile.columns} * (jo + 1) <= N"
-    return use(p, row_major(tile.type), edge_tile(tile, edges), {is_whole: whole})
+def _is_whole(tile: Tile, rows: str = "M") -> str:
+    return f"{tile.rows} * (io + 1) <= {rows} and {tile.columns} * (jo + 1) <= N"
+
+
+def _use_tiles(p: Procedure, tile: Tile, edges: Edges, whole: Procedure) -> Procedure:
+    return use(p, row_major(tile.type), edge_tile(tile, edges), {_is_whole(tile): whole})
 
 
 @cached
@@ -71,36 +76,73 @@ def b_in_l2(tile: Tile, edges: Edges) -> Procedure:
 @cached
 def a_in_l2(tile: Tile, edges: Edges) -> Procedure:
     """For a wide block of B, in L3. Each panel meets a block of A that is copied into L2."""
-    height = Blocks.of(tile).height
+    _, depth, _, height, _ = Blocks.of(tile)
     p = block(block(_with_panels(tile), "i", height, "ib"), "j", tile.columns, "jo")
-    p, rows = block(p, "i", tile.rows, "io"), f"min({height}, M - {height} * ib)"
-    window = f"A[{height} * ib:{height} * ib + {rows}, 0:K]"
-    p = pack(p, p.find_loop("jo"), window, name="strips", machine=tile.machine)
-    return rename(_use_tiles(p, tile, edges, long_tile(tile), rows), "gemm_a_in_l2")
+    p = simplify(block(p, "i", tile.rows, "io"))
+
+    # Whole tiles read strips of A in the order of their use. The few others read A where it lies.
+    whole, is_whole = p.find_loop("jo"), _is_whole(tile, f"min({height}, M - {height} * ib)")
+    p, (_, others) = branches(p, p.find_loop("i"), [is_whole, "True"])
+    p = autofission(p, others.before(), 3)
+    window = f"A[{height} * ib:{height} * (ib + 1), 0:K]"
+    p = pack(p, whole, window, tile.rows, dim=0, name="strips", machine=tile.machine)
+    p = use(p, gemm(tile.type, True, False), long_tile(tile, True))
+    p = use(p, row_major(tile.type), edge_tile(tile, edges))
+
+    # Each tile asks for a piece of the next panel.
+    piece = math.ceil(depth / (height // tile.rows))
+    for offset in range(0, piece * tile.columns, tile.line):
+        row, column = divmod(offset, tile.columns)
+        p = insert_prefetch(
+            p, "io", f"panels[jo + 1, {piece} * io + {row}, {column}]", tile.machine
+        )
+    return rename(p, "gemm_a_in_l2")
 
 
 @cached
-def one_row(tile: Tile, edges: Edges) -> Procedure:
-    """One row has too few sums to hide an FMA's latency, unless its tile is much wider."""
+def by_vectors(tile: Tile) -> Procedure:
+    """For few rows and columns, and a long K."""
+    plain = row_major(tile.type)
+    p = divide_loop(plain, "i", 1, ["io", "i"], perfect=True)
+    return rename(use(block(p, "j", tile.lanes, "jo"), plain, long_sums(tile)), "gemm_by_vectors")
+
+
+@cached
+def by_rows(tile: Tile) -> Procedure:
+    """One row at a time. Its tile is much wider, to have enough sums to hide an FMA's latency."""
     plain, wide = row_major(tile.type), tile._replace(rows=1, vectors=tile.chains)
-    p = block(plain.add_assertion("M == 1"), "k", STREAMS, "kb")
-    p = divide_loop(p, "j", wide.columns, ["jo", "j"], tail="cut_and_guard")
-    jo = p.find_loop("jo")
-    p = lift_scope(lift_scope(fission(p, jo.after()), jo), "if _: _")
-    p = use(use(p, plain, whole_tile(wide)), plain, in_place(tile, edges))
-    return rename(p, "gemm_one_row")
+    edge = edge_tile(wide, Edges((), (1,), tuple(range(1, wide.vectors + 1))))
+    p = use(_by_strips(plain, wide), plain, edge, {_is_whole(wide): whole_tile(wide)})
+    return rename(p, "gemm_by_rows")
+
+
+def _in_groups(tile: Tile, rows: int, vectors: int, rest: Procedure) -> Procedure:
+    plain, group = gemv(tile.type), dot_products(tile._replace(rows=rows, vectors=vectors))
+    p = use(block(plain, "i", rows, "io"), plain, rest, {f"{rows} * (io + 1) <= M": group})
+    return rename(p, f"dots_by_{rows}")
 
 
 @cached
 def by_dots(tile: Tile) -> Procedure:
     """`y += A @ x`, several rows at a time."""
-    plain, rows = gemv(tile.type), tile.chains
-    each_row = divide_loop(plain, "i", 1, ["io", "i"], perfect=True)
-    each_row = use(each_row, plain, dot_products(tile._replace(rows=1, vectors=rows // 2)))
-    many = dot_products(tile._replace(rows=rows, vectors=1))
-    p = block(plain, "i", rows, "io")
-    p = use(p, plain, rename(each_row, "dots_by_row"), {f"{rows} * (io + 1) <= M": many})
-    return rename(p, "gemv_by_dots")
+    plain, chains = gemv(tile.type), tile.chains
+    single = divide_loop(plain, "i", 1, ["io", "i"], perfect=True)
+    single = use(single, plain, dot_products(tile._replace(rows=1, vectors=chains // 2)))
+    single = rename(single, "dots_by_1")
+    # Long rows may all fall in the same sets of L1, together with x.
+    long = {f"K >= {32 * tile.lanes}": _in_groups(tile, chains // 2, 2, single)}
+    return rename(use(plain, plain, _in_groups(tile, chains, 1, single), long), "gemv_by_dots")
+
+
+@cached
+def any_gemv(tile: Tile, lengths: range) -> Procedure:
+    plain, short = gemv(tile.type), [n for n in range(1, _SHORTEST_VECTOR_ROW) if n in lengths]
+    cases = {f"K == {n} and stride(A, 0) == {n}": short_rows(tile, n) for n in short}
+    return (
+        rename(use(plain, plain, by_dots(tile), cases), "gemv_any_shape")
+        if short
+        else by_dots(tile)
+    )
 
 
 def _by_columns(p: Procedure, tile: Tile) -> Procedure:
@@ -109,10 +151,10 @@ def _by_columns(p: Procedure, tile: Tile) -> Procedure:
 
 
 @cached
-def one_column(tile: Tile) -> Procedure:
+def one_column(tile: Tile, depths: range) -> Procedure:
     """Dot products with the only column of B, as it lies."""
     p = reorder_loops(row_major(tile.type).add_assertion("stride(B, 0) == 1"), "i j")
-    return rename(use(p, gemv(tile.type), by_dots(tile)), "gemm_one_column")
+    return rename(use(p, gemv(tile.type), any_gemv(tile, depths)), "gemm_one_column")
 
 
 @cached

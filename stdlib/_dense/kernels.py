@@ -20,12 +20,13 @@ from loopwright.primitives import (
     set_memory,
     stage_mem,
     unroll_loop,
+    use_fma,
 )
 
 from .._nests import expect
 from .lanes import peel_partial, select_instructions, unroll_named
 from .packing import insert_prefetch
-from .plain import cached, gemv, row_major, use
+from .plain import cached, gemm, gemv, row_major, use
 from .registers import hold
 from .tile import Edges, Tile, tile_for
 
@@ -49,8 +50,10 @@ def microkernel(
     return whole_tile(tile_for(machine, type, rows, vectors))
 
 
-def _tile(tile: Tile, name: str, heights: Sequence[int], partial: Sequence[int] = ()) -> Procedure:
-    p = row_major(tile.type).add_assertion(_among("M", heights))
+def _tile(
+    plain: Procedure, tile: Tile, name: str, heights: Sequence[int], partial: Sequence[int] = ()
+) -> Procedure:
+    p = plain.add_assertion(_among("M", heights))
     if partial:
         p = p.add_assertion(_reaches(tile, partial))
     else:
@@ -69,15 +72,16 @@ def _reaches(tile: Tile, vectors: Sequence[int]) -> str:
 
 
 @cached
-def whole_tile(tile: Tile) -> Procedure:
+def whole_tile(tile: Tile, a_transposed: bool = False) -> Procedure:
     """Where nearly all of the time goes."""
-    return _tile(tile, f"tile_{tile.rows}x{tile.columns}", [tile.rows])
+    name = f"tile_{tile.rows}x{tile.columns}{'_packed' * a_transposed}"
+    return _tile(gemm(tile.type, a_transposed, False), tile, name, [tile.rows])
 
 
 @cached
-def long_tile(tile: Tile) -> Procedure:
+def long_tile(tile: Tile, a_transposed: bool = False) -> Procedure:
     """Spend less on counting k, and fetch the tile's part of C meanwhile, a line at a time."""
-    p = whole_tile(tile)
+    p = whole_tile(tile, True) if a_transposed else whole_tile(tile)
     if tile.is_plain:
         return p
     p = unroll_loop(divide_loop(p, "k", 4, ["ko", "k"], tail="cut"), "k")
@@ -98,11 +102,31 @@ def edge_tile(tile: Tile, edges: Edges) -> Procedure:
     cases = {}
     if edges.bottom:
         fits = f"N == {tile.columns} and ({_among('M', edges.bottom)})"
-        cases[fits] = _tile(tile, "bottom_tile", edges.bottom)
+        cases[fits] = _tile(plain, tile, "bottom_tile", edges.bottom)
     if edges.right:
         fits = f"{_reaches(tile, edges.vectors)} and ({_among('M', edges.right)})"
-        cases[fits] = _tile(tile, "right_tile", edges.right, edges.vectors)
+        cases[fits] = _tile(plain, tile, "right_tile", edges.right, edges.vectors)
     return rename(use(plain, plain, plain, cases), "edge_tile") if cases else plain
+
+
+@cached
+def long_sums(tile: Tile) -> Procedure:
+    """One row of up to a vector. Its sums are split along K, so that none waits for the last."""
+    split = tile._replace(rows=tile.chains, vectors=1)
+    p = row_major(tile.type).add_assertion(f"M == 1 and N <= {split.columns}")
+    p = divide_loop(p, "k", split.rows, ["ko", "k"], tail="cut")
+    ko, k = p.find_loop("ko"), p.find_loop("k")
+    p = lift_scope(lift_scope(fission(p, ko.after()), k), k)
+    return rename(hold(p, k, split, [split.rows], [1])[0], "long_sums")
+
+
+@cached
+def short_rows(tile: Tile, length: int) -> Procedure:
+    """`y += A @ x` for a dense A whose rows are too short for a vector, so they go unrolled."""
+    p = gemv(tile.type).add_assertion(f"K == {length} and stride(A, 0) == {length}")
+    p = stage_mem(rewrite_expr(p, p.find_loop("k").hi(), length), "for k in _: _", "y[i]", "total")
+    p = use_fma(p, "total += _") if tile.has("fma") else p
+    return rename(unroll_loop(p, "k"), f"rows_of_{length}")
 
 
 @cached

@@ -43,10 +43,16 @@ def unroll_named(p: Procedure, region: Region, name: str, count: int) -> Procedu
     return p
 
 
+def guards_in(scope: ForCursor) -> list[IfCursor]:
+    """The outermost `if`s in a loop."""
+    inside = [guards_in(s) if isinstance(s, ForCursor) else [s] for s in scope.body()]
+    return [s for some in inside for s in some if isinstance(s, IfCursor)]
+
+
 def peel_partial(p: Procedure, loop: ForCursor, whole: str) -> Procedure:
     """Cut a loop after its `whole` iterations, which then need no guards."""
     p = cut_loop(p, loop, whole)
-    for guard in [s for s in statements(p.forward(loop)) if isinstance(s, IfCursor)]:
+    for guard in guards_in(p.forward(loop)):
         p = eliminate_dead_code(p, guard)
     return p
 

@@ -54,7 +54,7 @@ from ..inspection import get_observed_stmts, get_symbols
 from .kernels import TYPES
 from .plain import gemm, gemv, use
 from .products import Product, factors, is_product, layout, recognise
-from .regimes import Shapes
+from .regimes import Request, Shapes
 from .sharing import shared_gemm, shared_gemv
 from .steps import branches, element, from_zero, trip_counts, type_name
 from .tile import Edges, machine_or_host, tile_for
@@ -79,7 +79,7 @@ def schedule_matmul(
 
 
 def as_plain_call(
-    p: Procedure, root: ForCursor, machine: Machine, threads: int
+    p: Procedure, root: ForCursor, machine: Machine, threads: int, slivers: bool = True
 ) -> tuple[Procedure, CallCursor, Procedure]:
     """Gives the kernel to call instead. Until then, proofs need not walk through its code."""
     p, total, product = _first_product(p, root)
@@ -93,10 +93,11 @@ def as_plain_call(
     else:
         a, b = factors(total)
         transposed = layout(a, total, (i, k)) == (1, 0), layout(b, total, (k, j)) == (1, 0)
-        edges = Edges.of(tile, i, j)
         shapes = Shapes(*map(trip_counts, (i, j, k)))
         plain = gemm(tile.type, *transposed)
-        kernel = shared_gemm(tile, edges, shapes, transposed, threads)
+        kernel = shared_gemm(
+            Request(tile, Edges.of(tile, i, j), shapes, slivers), transposed, threads
+        )
     p = use(p, plain, plain, at=i)
     return p, expect(CallCursor, p.forward(i.as_block())[0]), kernel
 

@@ -188,7 +188,7 @@ def _copy_transposing(
         p = peel_partial(p, down, f"{extent} / {width}") if is_guarded else p
         down, is_guarded = expect(ForCursor, p.forward(down).body()[0]), False
     if is_guarded or not tile.has("transpose") or (width or 0) % tile.lanes:
-        return simplify(p)
+        return simplify(p if width is None else lift_scope(p, across))
     p = divide_loop(p, down, tile.lanes, [names[1], down.name()], tail="cut")
     p = divide_loop(p, across, tile.lanes, [names[2], across.name()], tail="cut")
     p = lift_scope(fission(p, across.after()), across)

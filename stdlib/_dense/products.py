@@ -19,6 +19,7 @@ from loopwright.cursors import (
 from loopwright.memories import DRAM
 
 from .._nests import declaration, literal, scopes, variable, variables
+from .steps import claims
 
 
 class Product(NamedTuple):
@@ -121,11 +122,8 @@ def _has_contiguous_rows(at: StmtCursor, name: str) -> bool:
         return False
     if not (isinstance(node, ir.Param) and node.is_window):
         return True
-    claims = list(at.proc().node().preds)
-    for claim in claims:
+    for claim in claims(at.proc()):
         match claim:
-            case ir.Binary(op=ir.BinaryOp.And):
-                claims += claim.lhs, claim.rhs
             case ir.Binary(op=ir.BinaryOp.Eq, lhs=ir.Stride() as stride, rhs=ir.Const(value=1)):
                 if stride.name is node.name and stride.dim == len(node.shape) - 1:
                     return True

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from loopwright import Procedure
@@ -12,17 +12,16 @@ from loopwright.primitives import rename
 from . import blocking
 from .packing import STREAMS, pack
 from .plain import block, cached, gemm, in_blocks, row_major, use
+from .steps import ANY_COUNT
 from .tile import Blocks, Edges, Tile
-
-_ANY = range(1, sys.maxsize)
 
 
 class Shapes(NamedTuple):
     """The values that each size of `C[M, N] += A[M, K] @ B[K, N]` may have."""
 
-    M: range = _ANY
-    N: range = _ANY
-    K: range = _ANY
+    M: range = ANY_COUNT
+    N: range = ANY_COUNT
+    K: range = ANY_COUNT
 
     def meets(self, other: Shapes) -> bool:
         return all(a.start < b.stop and b.start < a.stop for a, b in zip(self, other, strict=True))
@@ -35,7 +34,7 @@ class Shapes(NamedTuple):
         tests = []
         for name, values in zip(self._fields, self, strict=True):
             tests += [f"{name} >= {values.start}"] if values.start > 1 else []
-            tests += [f"{name} <= {values[-1]}"] if values.stop < _ANY.stop else []
+            tests += [f"{name} <= {values[-1]}"] if values.stop < ANY_COUNT.stop else []
         return " and ".join(tests) or "True"
 
 
@@ -44,7 +43,16 @@ def up_to(n: int) -> range:
 
 
 def over(n: int) -> range:
-    return range(n + 1, _ANY.stop)
+    return range(n + 1, ANY_COUNT.stop)
+
+
+class Request(NamedTuple):
+    """What the kernels for a product must cover well. They are right for every shape."""
+
+    tile: Tile
+    edges: Edges
+    shapes: Shapes
+    slivers: bool  # whether to tune for one row or column too, which takes twice as long
 
 
 class Regime(NamedTuple):
@@ -52,22 +60,47 @@ class Regime(NamedTuple):
     make: Callable[[], Procedure]
 
 
-def _regimes(tile: Tile, edges: Edges) -> Iterator[Regime]:
-    """The first that suits a shape takes it. The last suits all."""
+def _in_blocks(
+    tile: Tile, kernel: Callable[[], Procedure], name: str, **sizes: int
+) -> Callable[[], Procedure]:
+    return lambda: in_blocks(row_major(tile.type), kernel(), name, **sizes)
+
+
+def _for_slivers(tile: Tile) -> Iterator[Regime]:
+    """Shapes that leave most of a tile idle."""
+    depth, lanes, wide = Blocks.of(tile).depth, tile.lanes, tile.chains * tile.lanes
+    by_rows = partial(blocking.by_rows, tile)
+    # Too few sums to keep the FMA units busy.
+    yield Regime(
+        [
+            Shapes(up_to(1), up_to(2 * lanes), over(wide)),
+            Shapes(up_to(3), up_to(lanes), over(wide)),
+        ],
+        _in_blocks(tile, partial(blocking.by_vectors, tile), "gemm_long_sums", k=depth),
+    )
+    # Too few columns to fill a vector.
+    yield Regime(
+        [Shapes(over(2 * tile.rows), up_to(lanes // 2), over(lanes))],
+        _in_blocks(tile, partial(blocking.few_columns, tile), "gemm_few_columns", k=8 * depth),
+    )
+    # So little is summed that only the order in which C is touched counts.
+    yield Regime([Shapes(N=over(wide - 1), K=up_to(2))], by_rows)
+    # Several short rows of B lie as close together as a few long ones.
+    short = Shapes(up_to(1), up_to(2 * wide))
+    yield Regime([short], _in_blocks(tile, by_rows, "gemm_short_row", k=2 * STREAMS))
+    yield Regime([Shapes(M=up_to(1))], _in_blocks(tile, by_rows, "gemm_one_row", k=STREAMS))
+
+
+def _for_tiles(tile: Tile, edges: Edges) -> Iterator[Regime]:
+    """The last suits all shapes."""
     side, depth, width, _, span = Blocks.of(tile)
-    few, wide = up_to(2 * tile.rows), tile.chains * tile.lanes
+    few = up_to(2 * tile.rows)
 
     def blocks(
         kernel: Callable[[Tile, Edges], Procedure], name: str, **sizes: int
     ) -> Callable[[], Procedure]:
-        return lambda: in_blocks(row_major(tile.type), kernel(tile, edges), name, **sizes)
+        return _in_blocks(tile, partial(kernel, tile, edges), name, **sizes)
 
-    # Too few columns to fill a vector.
-    yield Regime(
-        [Shapes(N=up_to(tile.lanes // 2), K=over(tile.lanes))],
-        blocks(lambda tile, _: blocking.few_columns(tile), "gemm_few_columns", k=8 * depth),
-    )
-    yield Regime([Shapes(M=up_to(1), N=over(wide - 1))], lambda: blocking.one_row(tile, edges))
     # Packing gains nothing if B is one panel, a few rows, or small enough for L1,
     yield Regime(
         [
@@ -75,8 +108,8 @@ def _regimes(tile: Tile, edges: Edges) -> Iterator[Regime]:
             Shapes(K=up_to(STREAMS)),
             Shapes(N=up_to(side), K=up_to(side)),
             # or if it is hardly used again.
-            Shapes(M=few, N=up_to(wide)),
-            Shapes(M=few, N=up_to(2 * side), K=up_to(2 * side)),
+            Shapes(up_to(4 * tile.rows), up_to(tile.chains * tile.lanes)),
+            Shapes(few, up_to(2 * side), up_to(2 * side)),
         ],
         blocks(blocking.in_place, "gemm_thin", k=depth * width // tile.columns),
     )
@@ -96,8 +129,8 @@ def _regimes(tile: Tile, edges: Edges) -> Iterator[Regime]:
     yield Regime([Shapes()], blocks(blocking.b_in_l2, "gemm_medium", k=depth, j=width))
 
 
-def _choose(plain: Procedure, regimes: Iterator[Regime], shapes: Shapes, name: str) -> Procedure:
-    """Build only the regimes that these shapes can reach. Every result is right for all."""
+def _choose(plain: Procedure, regimes: Iterable[Regime], shapes: Shapes, name: str) -> Procedure:
+    """The first regime that suits a shape takes it. Only those that `shapes` reach are built."""
     cases = {}
     for suits, make in regimes:
         if reached := [each for each in suits if each.meets(shapes)]:
@@ -111,22 +144,22 @@ def _choose(plain: Procedure, regimes: Iterator[Regime], shapes: Shapes, name: s
 
 
 @cached
-def any_shape(tile: Tile, edges: Edges, shapes: Shapes) -> Procedure:
-    plain = row_major(tile.type)
-    kernel = _choose(plain, _regimes(tile, edges), shapes, "gemm_any_shape")
-    if 1 not in shapes.N:
+def any_shape(request: Request) -> Procedure:
+    tile, edges, shapes, slivers = request
+    plain, regimes = row_major(tile.type), [*_for_slivers(tile)] if slivers else []
+    kernel = _choose(plain, [*regimes, *_for_tiles(tile, edges)], shapes, "gemm_any_shape")
+    if 1 not in shapes.N or not slivers:
         return kernel
-    column = {"N == 1 and stride(B, 0) == 1": blocking.one_column(tile)}
+    column = {"N == 1 and stride(B, 0) == 1": blocking.one_column(tile, shapes.K)}
     return rename(use(plain, plain, kernel, column), "matmul")
 
 
 @cached
-def any_layout(
-    tile: Tile, edges: Edges, shapes: Shapes, a_transposed: bool, b_transposed: bool
-) -> Procedure:
+def any_layout(request: Request, a_transposed: bool, b_transposed: bool) -> Procedure:
     """An operand that is stored transposed is turned round, a block at a time."""
     if not (a_transposed or b_transposed):
-        return any_shape(tile, edges, shapes)
+        return any_shape(request)
+    tile = request.tile
     plain, (_, depth, width, height, _) = (
         gemm(tile.type, a_transposed, b_transposed),
         Blocks.of(tile),
@@ -137,11 +170,11 @@ def any_layout(
     def turned() -> Procedure:
         p = block(block(plain, loop, size, f"{loop}b"), "k", 2 * depth, "kb")
         p = pack(p, p.find_loop("i"), operand, dim=0, machine=tile.machine)
-        kernel = any_layout(tile, edges, shapes, *inner)
+        kernel = any_layout(request, *inner)
         return rename(use(p, gemm(tile.type, *inner), kernel), f"gemm_turning_{operand}")
 
     regimes = [Regime([Shapes()], turned)]
     if not a_transposed:
         by_dots = Shapes(M=up_to(2 * tile.rows), K=over(tile.lanes))
         regimes.insert(0, Regime([by_dots], lambda: blocking.few_rows_by_transposed(tile)))
-    return _choose(plain, iter(regimes), shapes, "gemm_transposed_b")
+    return _choose(plain, regimes, request.shapes, "gemm_transposed_b")

@@ -40,19 +40,17 @@ from .._nests import (
     chain,
     expect,
     fresh_at,
-    literal,
     loop_at,
     nest,
     scopes,
-    statements,
     variable,
     variables,
     without_guards,
 )
 from .._records import recording
 from ..inspection import get_children
-from .lanes import loops_named, peel_partial, select_instructions, unroll_named
-from .steps import branches, element, from_zero, type_name
+from .lanes import guards_in, loops_named, peel_partial, select_instructions, unroll_named
+from .steps import branches, element, from_zero, trip_counts, type_name
 from .tile import Edges, Tile, tile_for
 
 
@@ -77,24 +75,21 @@ def register_tile(
     activation, work on the registers too. Partial tiles go to procs of their own.
     """
     i, j = loop_at(proc, row_loop), loop_at(proc, column_loop)
-    p = _outermost(from_zero(from_zero(proc, i), j), i, j)
+    p = _next_to_the_sum(from_zero(from_zero(proc, i), j), i, j)
     i, j = p.forward(i), p.forward(j)
     tile = tile_for(machine, type_name(_sum_in(j)[1]), rows, vectors)
-    edges = Edges.of(tile, i.hi().node(), j.hi().node())
+    edges = Edges.of(tile, i, j)
     names = i.name(), j.name()
     io, jo = (fresh_at(i, f"{name}o") for name in names)
     has_rows = f"{tile.rows} * ({io} + 1) <= {i.hi()}"
     has_columns = f"{tile.columns} * ({jo} + 1) <= {j.hi()}"
-    has_whole = all(
-        (count := literal(loop.hi().node())) is None or count >= size
-        for loop, size in ((i, tile.rows), (j, tile.columns))
-    )
+    has_whole = trip_counts(i)[-1] >= tile.rows and trip_counts(j)[-1] >= tile.columns
 
     p = divide_loop(p, j, tile.columns, [jo, names[1]], tail="min")
     p = lift_scope(divide_loop(p, i, tile.rows, [io, names[0]], tail="min"), j)
     p = simplify(p, p.forward(j).body())  # The indices of a packed operand lose their divisions.
     cases = {f"{has_rows} and {has_columns}": "whole"} if has_whole else {}
-    if edges.bottom:
+    if edges.bottom and tile.vectors not in edges.vectors:  # or else a full mask does for it
         cases[has_columns] = "bottom"
     if edges.right:
         cases["True"] = "right"
@@ -123,7 +118,7 @@ def tile_shape(
     return tile.rows, tile.columns
 
 
-def _outermost(p: Procedure, i: ForCursor, j: ForCursor) -> Procedure:
+def _next_to_the_sum(p: Procedure, i: ForCursor, j: ForCursor) -> Procedure:
     i, j = p.forward(i), p.forward(j)
     loops = nest(i if i.is_ancestor_of(j) else j)
     if i == j or i not in loops or j not in loops:
@@ -132,7 +127,10 @@ def _outermost(p: Procedure, i: ForCursor, j: ForCursor) -> Procedure:
             at=(i, j),
             hint="separate the statements between them with `fission`",
         )
-    return arrange(p, [i, j, *(loop for loop in loops if loop not in (i, j))])
+    last, others = chain(loops[-1])[-1].node(), [loop for loop in loops if loop not in (i, j)]
+    is_sum = isinstance(last, ir.Reduce)
+    sums = [k for k in others if is_sum and variable(k) not in variables(*ir.operands(last)[:-1])]
+    return arrange(p, [*(loop for loop in others if loop not in sums), i, j, *sums])
 
 
 def _sum_in(j: ForCursor) -> tuple[list[ForCursor], ReduceCursor]:
@@ -192,14 +190,15 @@ def hold(
             p = lift_scope(p, loop)
 
     if not tile.is_plain:
-        p = _with_shared_operands(p, total, tile, extents[:2], depth)
+        p = _with_operands(p, total, tile, extents, depth)
         p = _with_few_masks(p, region, v, f"{width} - 1") if partial else p
         p = select_instructions(p, region, lane, tile)
     if tile.is_plain and (partial or len(heights) > 1):
         return p, InvalidCursor()
 
     # Registers cannot be indexed at run time, so each shape gets its own unrolled copy.
-    counts = partial or [tile.vectors]
+    # The largest are the commonest, so they are tested first.
+    counts, heights = (partial or [tile.vectors])[::-1], heights[::-1]
     p, by_width = branches(p, region, [f"{width} == {count}" for count in counts])
     for count, block in zip(counts, by_width, strict=True):
         p = unroll_named(p, block, v, count)
@@ -225,39 +224,43 @@ def _in_registers(
     return set_memory(lift_alloc(p, alloc, depth), alloc, tile.machine.vector_memory)
 
 
-def _with_shared_operands(
+def _with_operands(
     p: Procedure, total: ReduceCursor, tile: Tile, extents: Sequence[tuple[int, str]], depth: int
 ) -> Procedure:
-    """Load once for all rows what varies along the columns alone."""
+    """Load the vectors that a sum takes: once for all rows, if they vary by column alone."""
     around = [s for s in scopes(p.forward(total))[:depth] if isinstance(s, ForCursor)]
     lane, row = variable(around[0]), variable(around[-1])
 
-    def shared(e: ExprCursor) -> Iterator[ExprCursor]:
+    def operands(e: ExprCursor) -> Iterator[ExprCursor]:
         used = variables(e.node())
-        if lane in used and row not in used:
+        if lane in used and (row not in used or isinstance(e, ReadCursor)):
             yield e
-        elif not isinstance(e, ReadCursor):
+        elif lane in used:
             for part in get_children(e.proc(), e):
                 if isinstance(part, ExprCursor) and part.type().is_numeric():
-                    yield from shared(part)
+                    yield from operands(part)
 
     match p.forward(total).rhs().node():
         case ir.Binary(op=ir.BinaryOp.Mul, lhs=lhs) if lane not in variables(lhs):
             p = commute_expr(p, [p.forward(total).rhs()])
-    for operand in list(shared(p.forward(total).rhs())):
+    found = operands(p.forward(total).rhs())
+    for operand in sorted(found, key=lambda e: row in variables(e.node())):
+        levels, dims = (depth - 2, 1) if row in variables(operand.node()) else (depth, 2)
         p = bind_expr(p, [operand], fresh_at(scopes(p.forward(total))[depth - 1], "operand"))
         alloc = expect(AllocCursor, p.forward(total).prev(2))
-        p = autofission(_in_registers(p, alloc, tile, extents, depth), total.before(), depth)
+        p = autofission(
+            _in_registers(p, alloc, tile, extents[:dims], levels), total.before(), levels
+        )
     return p
 
 
 def _with_few_masks(p: Procedure, region: BlockCursor, v: str, last: str) -> Procedure:
     """Spare lanes never reach the output, so only the last vector's loads and stores are masked."""
     for loop in loops_named(p, region, v):
-        guard = expect(IfCursor, nest(loop, 2)[1].body()[0])
-        if not _touches_memory_by_lane(guard):
-            p = without_guards(p, [guard])
-        if any(isinstance(s, IfCursor) for s in statements(p.forward(loop))):
+        p = without_guards(
+            p, [each for each in guards_in(loop) if not _touches_memory_by_lane(each)]
+        )
+        if guards_in(p.forward(loop)):
             p = peel_partial(p, loop, last)
     return p
 

@@ -19,10 +19,10 @@ from loopwright.primitives import (
 )
 
 from .._nests import chain, expect
-from .blocking import by_dots
+from .blocking import any_gemv
 from .plain import block, cached, gemm, gemv, use
-from .regimes import Shapes, any_layout, over
-from .tile import Blocks, Edges, Tile, multiple
+from .regimes import Request, Shapes, any_layout, over
+from .tile import Blocks, Tile, multiple
 
 # Equal parts need a call each, since `thread * part` is no index. More threads take fixed blocks.
 MOST_PARTS = 8
@@ -76,18 +76,17 @@ def _or_parts(sizes: range, parts: int, unit: int) -> range:
 
 
 @cached
-def shared_gemm(
-    tile: Tile, edges: Edges, shapes: Shapes, transposed: tuple[bool, bool], threads: int
-) -> Procedure:
+def shared_gemm(request: Request, transposed: tuple[bool, bool], threads: int) -> Procedure:
+    tile, shapes = request.tile, request.shapes
     parts = min(threads, MOST_PARTS)
     least = parts * _LEAST_WORK
     if threads == 1 or _work(*(sizes[-1] for sizes in shapes)) < least:
-        return any_layout(tile, edges, shapes, *transposed)
+        return any_layout(request, *transposed)
     plain, (rows, columns) = gemm(tile.type, *transposed), (tile.rows, tile.columns)
     each = shapes._replace(
         M=_or_parts(shapes.M, threads, rows), N=_or_parts(shapes.N, threads, columns)
     )
-    kernel = any_layout(tile, edges, each, *transposed)
+    kernel = any_layout(request._replace(shapes=each), *transposed)
 
     elements = "f64(M) * f64(K) + f64(K) * f64(N) + 2.0 * f64(M) * f64(N)"
     cases = {
@@ -101,7 +100,7 @@ def shared_gemm(
     # Threads that share rows all pack B. Those that share columns meet in each row's cache lines.
     tall, wide = Shapes(M=over(rows * (parts - 1))), Shapes(N=over(columns * (parts - 1)))
     if tall.meets(shapes):
-        prefers = f"M >= N or M >= K or not ({wide.condition()})"
+        prefers = f"M >= N or M >= max(K, {4 * rows * parts}) or not ({wide.condition()})"
         cases[f"{tall.condition()} and ({prefers})"] = in_parts(plain, kernel, "i", rows, parts)
     if wide.meets(shapes):
         cases[wide.condition()] = in_parts(plain, kernel, "j", columns, parts)
@@ -109,8 +108,8 @@ def shared_gemm(
 
 
 @cached
-def shared_gemv(tile: Tile, threads: int) -> Procedure:
-    plain, kernel, parts = gemv(tile.type), by_dots(tile), min(threads, MOST_PARTS)
+def shared_gemv(tile: Tile, lengths: range, threads: int) -> Procedure:
+    plain, kernel, parts = gemv(tile.type), any_gemv(tile, lengths), min(threads, MOST_PARTS)
     if threads == 1:
         return kernel
     cases = {f"f64(M) * f64(K) < {parts * _LEAST_WORK / (1 + _WORK_OF_AN_ELEMENT)}": kernel}

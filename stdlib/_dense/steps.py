@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
-from loopwright import Procedure
+from loopwright import Procedure, ir
 from loopwright.cursors import (
     AssignCursor,
     BlockCursor,
@@ -21,6 +22,8 @@ from .._nests import expect, literal
 
 Access = AssignCursor | ReduceCursor | ReadCursor
 
+ANY_COUNT = range(1, sys.maxsize)
+
 
 def element(access: Access) -> str:
     indices = ", ".join(map(str, access.idx()))
@@ -30,6 +33,28 @@ def element(access: Access) -> str:
 def type_name(access: Access | ExprCursor) -> str:
     name = access.type().name.lower()
     return "f32" if name == "r" else name
+
+
+def claims(p: Procedure) -> list[ir.Expr]:
+    """Its assertions, and the parts of those that are joined by `and`."""
+    found = list(p.node().preds)
+    for claim in found:
+        if isinstance(claim, ir.Binary) and claim.op is ir.BinaryOp.And:
+            found += claim.lhs, claim.rhs
+    return found
+
+
+def trip_counts(loop: ForCursor) -> range:
+    """Those that its bound plainly allows a loop from zero, if it runs at all."""
+    match loop.hi().node():
+        case ir.Const(value=count) if count > 0:
+            return range(int(count), int(count) + 1)
+        case ir.Binary(op=ir.BinaryOp.Mod, rhs=ir.Const(value=divisor)) if divisor > 1:
+            return range(1, int(divisor))
+        case ir.Intrinsic(function=ir.Function.Min, args=args):
+            limits = [n for n in map(literal, args) if n and n > 0]
+            return range(1, min(limits) + 1) if limits else ANY_COUNT
+    return ANY_COUNT
 
 
 def from_zero(p: Procedure, loop: ForCursor) -> Procedure:

@@ -6,9 +6,11 @@ import math
 from typing import NamedTuple
 
 from loopwright import ArgumentTypeError, ArgumentValueError, ir
+from loopwright.cursors import ForCursor
 from loopwright.platforms import Machine, native
 
-from .._nests import literal, require_counts
+from .._nests import require_counts
+from .steps import claims, trip_counts
 
 # A compiler unrolls a loop of a few lanes before it can vectorize it, so it is given long ones.
 _PLAIN_VECTOR_BYTES = 128
@@ -62,26 +64,27 @@ class Edges(NamedTuple):
     vectors: tuple[int, ...]  # and how many vectors they reach into
 
     @classmethod
-    def of(cls, tile: Tile, height: ir.Expr, width: ir.Expr) -> Edges:
-        rows, columns = _like(height, tile.rows), _like(width, tile.columns)
-        short = tuple(range(1, tile.rows)) if rows is None else _nonzero(rows % tile.rows)
-        heights = short + ((tile.rows,) if rows is None or rows >= tile.rows else ())
-        if columns is None:
-            return cls(short, heights, tuple(range(1, tile.vectors + 1)))
-        vectors = _nonzero(math.ceil(columns % tile.columns / tile.lanes))
-        return cls(short if columns >= tile.columns else (), heights if vectors else (), vectors)
+    def of(cls, tile: Tile, i: ForCursor, j: ForCursor) -> Edges:
+        heights, widths = tile_extents(i, tile.rows), tile_extents(j, tile.columns)
+        short = tuple(n for n in heights if n < tile.rows and tile.columns in widths)
+        vectors = sorted({math.ceil(n / tile.lanes) for n in widths if n < tile.columns})
+        return cls(short, heights if vectors else (), tuple(vectors))
 
 
-def _like(extent: ir.Expr, size: int) -> int | None:
-    """A number with the same partial tiles as an extent, if they are known."""
-    if isinstance(extent, ir.Binary) and extent.op is ir.BinaryOp.Mul:
-        if any((literal(factor) or 1) % size == 0 for factor in (extent.lhs, extent.rhs)):
-            return size
-    return literal(extent)
-
-
-def _nonzero(n: int) -> tuple[int, ...]:
-    return (n,) if n else ()
+def tile_extents(loop: ForCursor, size: int) -> tuple[int, ...]:
+    """The extents that its tiles may have, if a loop is divided by `size`."""
+    counts = trip_counts(loop)
+    if len(counts) == 1:
+        return tuple(sorted({counts[0] % size, min(counts[0], size)} - {0}))
+    for claim in claims(loop.proc()):
+        match claim:
+            case ir.Binary(
+                op=ir.BinaryOp.Eq,
+                lhs=ir.Binary(op=ir.BinaryOp.Mod, lhs=ir.Var(name=name), rhs=ir.Const(value=step)),
+                rhs=ir.Const(value=0),
+            ) if step % size == 0 and name.name == str(loop.hi()):
+                return (size,)
+    return tuple(range(1, min(size, counts[-1]) + 1))
 
 
 class Blocks(NamedTuple):
@@ -132,7 +135,7 @@ def tile_for(
         return tile._replace(rows=rows or 2, vectors=vectors or 1)
     spare = tile.machine.registers - 1
     vectors = vectors or max(1, spare // ((rows or 6) + 1))
-    rows = rows or max(1, min(spare // vectors - 1, max(6, 12 // vectors)))
+    rows = rows or max(1, min(spare // vectors - 1, max(6, 10 // vectors)))
     if (rows + 1) * vectors > spare and rows * vectors + 2 > tile.machine.registers:
         raise ArgumentValueError(
             f"a tile of {rows} rows by {vectors} vectors does not fit in the "
