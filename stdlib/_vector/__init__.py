@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -64,7 +65,12 @@ __all__ = [
     "vectorize_predicate_tail",
 ]
 
-_TAILS = ("cut_and_predicate", "predicate", "cut", "cut_and_guard", "perfect", "guard")
+_TAILS = ("cut_and_predicate", "predicate", "cut", "cut_and_guard", "perfect", "guard", "shift")
+_CONFLICT = re.compile(r"(would change|has been written to) `(\w+)`")
+_DEPENDENCE_HINT = (
+    "vectorize another loop, after `reorder_loops`, or split this statement off with `fission`; "
+    "a reduction is spelt `s += e` or `s = max(s, e)`, and is not read within the loop"
+)
 _USAGE = (
     "call `vectorize(p, loop, machine)`, "
     "or `vectorize(p, loop, vec_width, precision, mem_type, instructions)`"
@@ -92,7 +98,8 @@ def vectorize(
 
     Args:
         tail: the last, partial vector is masked ("cut_and_predicate"), as are all ("predicate"),
-            or it stays scalar ("cut", "cut_and_guard"), or there is none ("perfect").
+            or it stays scalar ("cut", "cut_and_guard"), or there is none ("perfect"),
+            or it moves back to overlap the one before ("shift").
         unroll: how many vectors an iteration takes, each with its own accumulators. By default
             that is up to four in a reduction, and else one.
         stream: whether stores bypass the caches.
@@ -149,6 +156,9 @@ def _refusing(name: str, loop: ForCursor) -> Iterator[None]:
     try:
         yield
     except SchedulingError as error:
+        if conflict := _CONFLICT.search(error.message):
+            error.message = f"its iterations depend on one another through `{conflict[2]}`"
+            error.hint = _DEPENDENCE_HINT
         error.message = f"`{loop.name()}` cannot run on vectors: {error.message}"
         error.primitive = name
         error.locate(loop)

@@ -31,9 +31,9 @@ from loopwright.primitives import (
 
 from .._nests import expect, fresh_at, literal, statements, variable
 from .._recorded import Divided, cut_loop_, divide, divide_loop_, specialize_
-from ._lanes import Guarded, Lowering
+from ._lanes import Lowering
 from ._operations import limit_sign
-from ._preparing import holds_loops, require_straight, unit_for, without_aliases
+from ._preparing import holds_loops, require_straight, unit_for, with_own_scalars, without_aliases
 from ._ranges import by_guards, by_stride
 from ._reductions import (
     fold_updates,
@@ -47,9 +47,11 @@ from ._shapes import (
     expr_at,
     reads_data,
 )
+from ._staging import Guarded
 from ._unit import Unit
 
 _ACCUMULATORS = 4  # An addition takes about four cycles, and a vector can be loaded in each.
+_LONG_BODY = 32  # instructions
 
 
 class Vectorized(NamedTuple):
@@ -77,6 +79,7 @@ def vectorize_for(
     require_straight(loop, options.is_outer)
     p = without_aliases(p, loop)
     p = fold_updates(p, p.forward(loop))
+    p = with_own_scalars(p, p.forward(loop))
     unit = unit_for(p.forward(loop), machine, options.stream)
     made = []
     if not unit.holds(unit.lead):
@@ -139,21 +142,26 @@ def _vectors(
 
     p, (outer, lanes, tail) = _divided(p, loop, unit.width, "guard" if masks else options.tail)
     p, accumulators, guarded = _lowered(p, lanes, outer, unit)
-    if guarded and (options.tail == "predicate" or is_dynamic):
+    is_rounded_up = masks and not _trips_are(loop.proc(), loop, f"_ % {unit.width} == 0")
+    if guarded and (options.tail == "predicate" or is_dynamic or not is_rounded_up):
         return _masked(p, guarded, unit), outer, InvalidCursor()
     if guarded:
         p, tail = _cut_tail(p, outer, guarded, unit)
-    copies = options.unroll or (1 if options.is_outer else _copies(len(accumulators), unit))
+    elif options.tail == "shift" and not _trips_are(loop.proc(), loop, f"_ % {unit.width} == 0"):
+        p, tail = cut_last_vector(p, outer, unit.width)
+    copies = options.unroll or _copies(p.forward(outer), len(accumulators), unit)
     if copies > 1 and not is_dynamic:
         p, outer = _unrolled(p, outer, copies, accumulators, unit)
     return p, outer, tail
 
 
-def _copies(reductions: int, unit: Unit) -> int:
-    """How many vectors an iteration takes, such that accumulators fill half the registers."""
-    return (
-        max(1, min(_ACCUMULATORS, unit.machine.registers // 2 // reductions)) if reductions else 1
-    )
+def _copies(loop: ForCursor, reductions: int, unit: Unit) -> int:
+    """How many vectors an iteration takes. A long body hides an accumulator's latency by itself."""
+    if not reductions or holds_loops(loop):
+        return 1
+    work = sum(not isinstance(s, ir.Alloc) for s in ir.walk(body_of(loop)))
+    limits = _ACCUMULATORS, unit.machine.registers // 2 // reductions, _LONG_BODY // work
+    return 1 << max(min(limits), 1).bit_length() - 1
 
 
 def _lowered(
