@@ -19,7 +19,7 @@ function(_loopwright_find_python)
   endif()
   foreach(candidate IN LISTS candidates)
     execute_process(
-      COMMAND "${candidate}" -c "import loopwright.cli, sys; print(sys.executable, end='')"
+      COMMAND "${candidate}" -P -c "import loopwright.cli, sys; print(sys.executable, end='')"
       RESULT_VARIABLE failed OUTPUT_VARIABLE found ERROR_QUIET)
     if(NOT failed)
       set(LOOPWRIGHT_PYTHON "${found}" CACHE FILEPATH "A Python that has loopwright" FORCE)
@@ -80,7 +80,7 @@ function(loopwright_add_library name)
   add_custom_command(
     OUTPUT "${stem}.stamp"
     BYPRODUCTS ${generated} "${stem}.flags"
-    COMMAND "${LOOPWRIGHT_PYTHON}" -m loopwright compile ${files} ${options} --quiet --flags
+    COMMAND "${LOOPWRIGHT_PYTHON}" -P -m loopwright compile ${files} ${options} --quiet --flags
       --outdir "${home}" --stem "${name}" --stamp "${stem}.stamp"
     DEPENDS ${files} ${arg_DEPENDS}
     DEPFILE "${stem}.d"

@@ -20,7 +20,7 @@ from .views import span_of, view_of
 
 Ranges = Mapping[str, tuple[float, float]]
 
-_CACHE_LINE = 64
+_PAGE, _STAGGER = 4096, 13 * 64
 _PARTIAL = (Function.Sqrt, Function.Log, Function.Log2, Function.Pow, Function.Reciprocal)
 
 
@@ -35,12 +35,14 @@ def make_arguments(
     """With `is_spread`, windows have gaps between their elements if the assertions allow it."""
     env = (_views(proc, controls, True) if is_spread else None) or _views(proc, controls, False)
     assert env is not None
-    return [
-        _array(p, env[p.name], _data(proc, p, env[p.name].shape, rng, ranges.get(p.name.name)))
-        if is_buffer(p)
-        else controls[p.name]
-        for p in proc.params
-    ]
+    arguments: list[Any] = []
+    for position, p in enumerate(proc.params):
+        if is_buffer(p):
+            values = _data(proc, p, env[p.name].shape, rng, ranges.get(p.name.name))
+            arguments.append(_array(p, env[p.name], values, position))
+        else:
+            arguments.append(controls[p.name])
+    return arguments
 
 
 def copy_of(p: ir.Param, argument: Any) -> Any:
@@ -60,12 +62,16 @@ def _views(proc: ir.Proc, controls: Mapping[Sym, int], is_spread: bool) -> Env |
     return env if all(compile_expr(pred)(env) for pred in proc.preds) else None
 
 
-def _array(p: ir.Param, view: View, values: NDArray[Any]) -> NDArray[Any]:
-    """Aligned, so that timings do not depend on where the allocator put it."""
-    dtype, alignment = dtype_of(p.type), max(_CACHE_LINE, p.mem.alignment)
-    storage = np.zeros((span_of(view) or 0) * dtype.itemsize + alignment, np.uint8)
+def _array(p: ir.Param, view: View, values: NDArray[Any], position: int = 0) -> NDArray[Any]:
+    """At a chosen place in its page, so that timings do not depend on the allocator.
+
+    A load waits for a recent store to the same place in any page, so arrays start far apart.
+    """
+    dtype, page = dtype_of(p.type), max(_PAGE, p.mem.alignment)
+    start = position * _STAGGER // p.mem.alignment * p.mem.alignment
+    storage = np.zeros((span_of(view) or 0) * dtype.itemsize + page, np.uint8)
     strides = [step * dtype.itemsize for step in view.strides]
-    array = np.ndarray(view.shape, dtype, storage, -address_of(storage) % alignment, strides)
+    array = np.ndarray(view.shape, dtype, storage, (start - address_of(storage)) % page, strides)
     array[...] = values
     return array
 
