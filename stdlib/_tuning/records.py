@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from loopwright import ArgumentValueError
+from loopwright.errors import FormatError
 
 if TYPE_CHECKING:
     import sqlite3
@@ -121,8 +121,8 @@ class Store:
         except (sqlite3.Error, OSError) as error:
             raise self._refusal(str(error)) from None
 
-    def _refusal(self, why: str, hint: str | None = None) -> ArgumentValueError:
-        return ArgumentValueError(
+    def _refusal(self, why: str, hint: str | None = None) -> FormatError:
+        return FormatError(
             f"cannot use `{self._path}` for tuning records: {why}",
             hint=hint or "it is left as it was; move it away, or choose another store",
         )

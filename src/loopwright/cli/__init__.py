@@ -22,6 +22,7 @@ _COMMANDS = {
     "run": "run a proc on random or given inputs, and show its outputs",
     "bench": "time a proc against the limits of this machine",
     "trace": "write a web page that steps through a schedule",
+    "tune": "search for the fastest schedule of a proc",
     "doctor": "check the compilers, CPU, GPU and extras, and say what to install",
     "cmake-dir": "print the directory of the CMake package",
 }
