@@ -89,6 +89,40 @@ class Planner:
         suffixes = {1: "", -1: "_reversed", 2: "_even"} if is_dense else {1: "_strided"}
         return suffixes.get(moves[1])
 
+    def is_update(self, s: ir.Reduce, type: ir.ScalarType) -> bool:
+        """Is this better done as a load, an operation and a store?"""
+        if self.pattern(s) is None or type.is_bool() or not self.unit.holds(type):
+            return False
+        is_plain_sum = s.op is ir.ReduceOp.Add and operation(s.rhs) is not _Op.Mul
+        adds = self.pattern(s) == "" and self.unit.role("add_to_memory", type)
+        return not (is_plain_sum and adds)
+
+    def write(
+        self, s: ir.Assign | ir.Reduce, type: ir.ScalarType, is_private: bool
+    ) -> tuple[Role | None, list[Path]]:
+        """The role of the write itself, and where its operands are."""
+        role, rhs, pattern = self.unit.role, (len(s.idx),), self.pattern(s)
+        if isinstance(s, ir.Reduce):
+            is_sum = s.op is ir.ReduceOp.Add
+            if not self.is_register(s):
+                return role("add_to_memory", type) if is_sum and pattern == "" else None, [rhs]
+            if is_sum and operation(s.rhs) is _Op.Mul and self.varies(s.rhs):
+                if fma := role("fma", type):
+                    return fma, [(*rhs, 0), (*rhs, 1)]
+            return role("accumulate" + f"_{role_name(s.op)}" * (not is_sum), type), [rhs]
+        if self.is_register(s):
+            is_load = isinstance(s.rhs, ir.Read) and self.pattern(s.rhs) is not None
+            return (role("copy_pinned", type) if is_load else None) or role("copy", type), [rhs]
+        if isinstance(s.rhs, ir.Cast) and pattern == "" and s.rhs.arg.type.is_numeric():
+            if not is_literal(s.rhs.arg) and (narrowing := role(f"store_{type}", s.rhs.arg.type)):
+                return narrowing, [(*rhs, 0)]
+        if pattern is None:
+            return None, [rhs]
+        if self.unit.streams and pattern == "" and not is_private:
+            if not type.is_bool() and (stream := role("stream_store", type)):
+                return stream, [rhs]
+        return role(f"store{'_mask' * type.is_bool()}{pattern}", type), [rhs]
+
     def operations(self, roots: Mapping[Path, ir.Expr], type: ir.ScalarType) -> list[Operation]:
         """What computes the expressions, operands first, with each common part once."""
         found: dict[Hashable, Operation] = {}
@@ -109,7 +143,7 @@ class Planner:
 
     def _operation(self, e: ir.Expr, type: ir.ScalarType, is_whole: bool) -> Operation:
         if is_whole or not self.unit.holds(type):
-            return Operation(type, touches_memory=True)
+            return Operation(type, None, () if is_whole else self._worth_a_vector(e), True)
         if not self.varies(e):
             return Operation(type, is_invariant=True)
         if role := self._load(e, type):
@@ -121,7 +155,7 @@ class Planner:
             role = self.unit.role(name, types[0] if operation(e) in _COMPARISONS else type)
             if role and all(map(self.unit.holds, types)):
                 return Operation(type, role, operands)
-        return Operation(type, None, self._worth_a_vector(e, type), touches_memory=True)
+        return Operation(type, None, self._worth_a_vector(e), touches_memory=True)
 
     def _load(self, e: ir.Expr, type: ir.ScalarType) -> Role | None:
         if isinstance(e, ir.Cast) and isinstance(e.arg, ir.Read) and not type.is_bool():
@@ -156,16 +190,14 @@ class Planner:
         ]
         return [*fused, (role_name(op), all_parts)]
 
-    def _worth_a_vector(self, e: ir.Expr, type: ir.ScalarType) -> tuple[Path, ...]:
-        """The operands of a lane-by-lane operation that are better computed in registers."""
-        if isinstance(e, ir.Read) or is_lazy(e):
-            return ()
-        return tuple(
-            (k,)
-            for k, part in enumerate(ir.operands(e))
-            if self.varies(part) and self.unit.holds(part.type) and not is_literal(part)
-            if not isinstance(part, ir.Read)
-        )
+    def _worth_a_vector(self, e: ir.Expr) -> tuple[Path, ...]:
+        """The parts of a lane-by-lane operation that are better computed in registers."""
+        found: list[Path] = []
+        for k, part in enumerate(() if isinstance(e, ir.Read) or is_lazy(e) else ir.operands(e)):
+            if self.varies(part) and not (isinstance(part, ir.Read) or is_literal(part)):
+                inner = ((),) if self.unit.holds(part.type) else self._worth_a_vector(part)
+                found += [(k, *path) for path in inner]
+        return tuple(found)
 
 
 def limit_sign(e: ir.Expr, variable: ir.Sym) -> int | None:

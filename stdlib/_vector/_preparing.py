@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from loopwright import Procedure, SchedulingError, ir
+from loopwright import Procedure, SchedulingError, externs, ir
 from loopwright.cursors import (
     AllocCursor,
     AssignCursor,
@@ -15,11 +15,13 @@ from loopwright.cursors import (
 from loopwright.platforms import Machine
 from loopwright.primitives import (
     delete_buffer,
+    delete_unread,
     inline_assign,
     inline_window,
 )
 
-from .._nests import statements
+from .._nests import fresh, statements, variable, variables
+from .._recorded import stage_mem_
 from ._shapes import (
     accesses,
     body_of,
@@ -29,6 +31,8 @@ from ._shapes import (
     source,
 )
 from ._unit import Unit
+
+_MATH = ("Exp", "Exp2", "Log", "Log2", "Sin", "Cos", "Tanh", "Pow")
 
 
 def require_straight(loop: ForCursor, may_hold_loops: bool) -> None:
@@ -65,25 +69,58 @@ def without_aliases(p: Procedure, loop: ForCursor) -> Procedure:
     return p
 
 
+def with_own_scalars(p: Procedure, loop: ForCursor) -> Procedure:
+    """Where each iteration sets an outer scalar and then reads it, give it one of its own."""
+    local = {s.name for s in body_of(loop) if isinstance(s, ir.Alloc)}
+    read = {e.name for e in accesses(body_of(loop)) if isinstance(e, ir.Read)}
+    for s in loop.body():
+        node = s.node()
+        if isinstance(node, ir.Assign) and not node.idx and node.name in read - local:
+            local.add(node.name)
+            with contextlib.suppress(SchedulingError):
+                own, body = fresh(p, f"{node.name.name}_own", loop), p.forward(loop).body()
+                q, staged = stage_mem_(p, body, node.name.name, own, rc=True)
+                p = delete_unread(q, staged.load_stage)
+    return p
+
+
 def holds_loops(loop: ForCursor) -> bool:
     return any(isinstance(s, ir.For) for s in ir.walk(body_of(loop)))
 
 
 def unit_for(loop: ForCursor, machine: Machine, streams: bool) -> Unit:
-    """Vectors of the widest type that the loop computes in, of those that the machine has."""
-    declared, types = declarations(loop), []
+    """Vectors of the widest type that the loop computes in, of those that the machine has.
 
-    def visit(e: ir.Expr) -> None:
-        types.extend([concrete(e.type)] if e.type.is_numeric() and not is_literal(e) else [])
-        for part in () if isinstance(e, ir.Read) or e.type.is_indexable() else ir.operands(e):
-            visit(part)
-
+    A narrower type goes first if it has a math function, which is slow lane by lane.
+    """
+    declared, values = declarations(loop), []
+    types = set[ir.ScalarType]()
     for s in ir.walk(body_of(loop)):
         if isinstance(s, ir.Assign | ir.Reduce):
-            visit(s.rhs)
-            target = source(declared, s.name)[0].type
-            types.extend([concrete(target)] if target.is_numeric() else [])
+            types.add(source(declared, s.name)[0].type)
+            values += _values(s.rhs)
         elif isinstance(s, ir.If):
-            visit(s.cond)
-    units = [Unit(machine, type, streams) for type in types or [ir.ScalarType.F32]]
-    return max(units, key=lambda u: (u.holds(u.lead), u.lead.bits, u.lead.is_float()))
+            values += _values(s.cond)
+    types |= {e.type for e in values}
+    costly = {concrete(e.type) for e in values if _is_math(e) and variable(loop) in variables(e)}
+
+    def merit(unit: Unit) -> tuple[object, ...]:
+        type = unit.lead
+        return unit.holds(type), type in costly, type.bits, type.is_float(), type.is_signed()
+
+    numeric = {concrete(type) for type in types if type.is_numeric()} or {ir.ScalarType.F32}
+    return max((Unit(machine, type, streams) for type in numeric), key=merit)
+
+
+def _values(e: ir.Expr) -> list[ir.Expr]:
+    """An expression and its parts, less indices and literals."""
+    if e.type.is_indexable():
+        return []
+    inner = () if isinstance(e, ir.Read) else ir.operands(e)
+    return [*([] if is_literal(e) else [e]), *(x for part in inner for x in _values(part))]
+
+
+def _is_math(e: ir.Expr) -> bool:
+    if isinstance(e, ir.ExternCall):
+        return e.extern in (externs.expf, externs.sigmoid)
+    return isinstance(e, ir.Intrinsic) and e.function.name in _MATH

@@ -21,9 +21,9 @@ from loopwright.primitives import (
 )
 
 from .._nests import chain, expect, fresh, statements, variable, variables
-from ._lanes import broadcast
 from ._operations import role_name
 from ._shapes import element, operation, place
+from ._staging import broadcast
 from ._unit import Unit
 
 

@@ -41,10 +41,17 @@ class _BlindProofs:
         self._declared: dict[Sym, Hashable] = {}
 
     def block(self, start: _Lazy, stmts: Sequence[ir.Stmt], headings: Hashable) -> bool:
+        reached: list[tuple[int, Context]] = []
+
+        def context_at(position: int) -> Context:
+            done, ctx = reached.pop() if reached else (0, start())
+            reached.append((position, ctx.after(*stmts[done:position])))
+            return reached[-1][1]
+
         for position, s in enumerate(stmts):
             uses = frozenset(self._declared.get(name) for name in stmt_syms(s))
             known = memo_of(s).setdefault(_BlindProofs, set())
-            at = functools.partial(_after, start, stmts, position)
+            at = functools.partial(context_at, position)
             if (headings, uses) in known or self._stmt(at, s, headings):
                 known.add((headings, uses))
                 self.proved.add(s)
@@ -69,10 +76,6 @@ class _BlindProofs:
         except LoopwrightError:
             return False
         return True
-
-
-def _after(start: _Lazy, stmts: Sequence[ir.Stmt], position: int) -> Context:
-    return start().after(*stmts[:position])
 
 
 def _inside(at: _Lazy, s: ir.Stmt, side: int) -> Context:
