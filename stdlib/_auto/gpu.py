@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from loopwright import DRAM, LoopwrightError, Procedure, SchedulingError, gpu
+from loopwright import DRAM, LoopwrightError, Procedure, SchedulingError
 from loopwright.cursors import AllocCursor, ForCursor, ReduceCursor, StmtCursor
 from loopwright.platforms.cuda import Global
 from loopwright.primitives import (
@@ -54,7 +54,7 @@ def for_gpu(p: Procedure, has_tensor_cores: bool) -> Procedure:
     for kernels in (best, [_by_elements], []):
         with contextlib.suppress(LoopwrightError):
             q = insert_barriers(simplify(_launched(to_global(plain), list(plain.body()), kernels)))
-            gpu.check(q)
+            q.c_code_str()  # Emission runs every proof.
             return q
     return p
 

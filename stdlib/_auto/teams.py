@@ -15,7 +15,14 @@ from .._nests import fresh, nest, statements, variable, variables
 from .._threads import parallelize
 from .._tiling import from_zero
 from ..halide import rfactor
-from ..passes._reading import at_each, carried_sums, is_innermost, is_sequential, operations
+from ..passes._reading import (
+    accesses,
+    at_each,
+    carried_sums,
+    is_innermost,
+    is_sequential,
+    operations,
+)
 
 _WORTH_A_TEAM = 2**17  # operations, loads and stores
 _RUN, _ROWS = 2**13, 64  # iterations that a thread takes at once: of a flat loop, of an outer one
@@ -39,7 +46,7 @@ def share_nests(p: Procedure, threads: int, with_teams: Collection[Procedure]) -
 
 
 def _shared(p: Procedure, loop: ForCursor, threads: int) -> Procedure:
-    factor, sizes = max((_work(s, loop) for s in statements(loop)), key=lambda w: (len(w[1]), w[0]))
+    factor, sizes = max((_work(s) for s in statements(loop)), key=lambda w: (len(w[1]), w[0]))
     if not sizes and factor < _WORTH_A_TEAM:
         return p
     when = f"{' * '.join(sizes)} >= {_WORTH_A_TEAM // factor}" if sizes else None
@@ -62,12 +69,14 @@ def _shared(p: Procedure, loop: ForCursor, threads: int) -> Procedure:
     return parallelize(p, loop, threads, when)
 
 
-def _work(s: StmtCursor, root: ForCursor) -> tuple[int, list[str]]:
+def _work(s: StmtCursor) -> tuple[int, list[str]]:
     """A number and some sizes, whose product is about the work of a statement in all."""
     if isinstance(s, ForCursor | IfCursor):
         return 1, []
     around = loops_round(s)
-    factor = _IN_A_CALL if isinstance(s, CallCursor) else 2 + operations(around[-1])
+    beside = [each for each in around[-1].body() if not isinstance(each, ForCursor)]
+    factor = 1 + operations(*beside) + sum(bool(access.idx) for access in accesses(*beside))
+    factor = _IN_A_CALL if isinstance(s, CallCursor) else factor
     sizes = []
     for loop in around:
         if trips := constant_trips(loop):

@@ -36,6 +36,7 @@ from .._nests import (
     fresh,
     guards,
     lift_guards,
+    literal,
     literal_shape,
     nest,
     permute,
@@ -221,6 +222,8 @@ def _multiply(
 def _steps(p: Procedure, depth: ForCursor, cores: list[Core]) -> tuple[Procedure, Core, ForCursor]:
     """Divide the sum by the depth of the first product that fits. Gives the inner loop."""
     for core in cores:
+        if literal(p.forward(depth).hi().node()) == core.k and not guards(p.forward(depth)):
+            return p, core, depth  # A loop of one step would leave its variable in the windows.
         q, _, k = split(p, depth, core.k, f"{depth.name()}_step")
         try:
             return lift_guards(q, k, only_its_own=True), core, k

@@ -16,14 +16,17 @@ from loopwright.cursors import (
     StmtCursor,
 )
 from loopwright.primitives import (
+    FormattedExprStr,
     delete_buffer,
     inline_assign,
     remove_loop,
+    rewrite_expr,
     simplify,
     simplify_data,
     stage_expr,
     stage_mem,
     sum_in_closed_form,
+    surely,
     unroll_loop,
 )
 
@@ -31,9 +34,9 @@ from .._branching import bound_loop_by_if
 from .._cleanup import dce
 from .._effects import mentioned, named_in, symbol, used, written
 from .._hoisting import hoist_from_loop
-from .._index_text import constant_trips
 from .._moving import later
 from .._nests import Stmts, declaration, fresh, statements, variable
+from .._tiling import from_zero
 from ..inspection import get_children
 from ._reading import accesses, at_each, is_fixed, is_sequential, stores
 
@@ -69,8 +72,9 @@ def close_loops(proc: Procedure, block: Stmts | None = None) -> Procedure:
 def _closed(p: Procedure, loop: ForCursor) -> Procedure:
     if not is_sequential(loop):
         return p
-    if constant_trips(loop) == 1:
-        return unroll_loop(p, loop)
+    if surely(p, loop, FormattedExprStr("_ == _ + 1", loop.hi(), loop.lo())):
+        p = from_zero(p, loop)
+        return unroll_loop(rewrite_expr(p, p.forward(loop).hi(), 1), loop)
     only = loop.body()[0] if len(loop.body()) == 1 else None
     if isinstance(only, IfCursor) and not only.orelse() and len(only.body()) == 1:
         if _is_series(only.body()[0], loop):

@@ -157,7 +157,7 @@ def pad_loop(proc: Procedure, loop: Loop, tile: int) -> Procedure:
     """Run a loop over a multiple of `tile`. Only statements that would do harm keep a guard."""
     loop = loop_at(proc, loop)
     require_counts(tile=tile)
-    return without_idle_guards(round_loop(proc, loop, tile), loop)
+    return simplify(without_idle_guards(round_loop(proc, loop, tile), loop))
 
 
 def order_loops(proc: Procedure, machine: Machine, block: Stmts | None = None) -> Procedure:

@@ -1,0 +1,128 @@
+from __future__ import annotations
+
+import importlib
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+from fuzz import meaning, programs
+from fuzz.library import program
+from loopwright import *
+from loopwright.stdlib import auto_schedule, passes, tensor
+from loopwright.testing import assert_equivalent
+
+
+def softmax(x):
+    e = np.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+
+def two_stages(x):
+    e = np.exp(x[:, 1:] * x[:, :-1] / 8)
+    return e[2:] + e[1:-1] + e[:-2]
+
+
+PROGRAMS = {
+    "chain": (lambda a, b: np.tanh(a * b + 1), (70001,), (70001,)),
+    "total": (lambda a: (a * a).sum(), (200003,)),
+    "columns": (lambda x: x.max(0), (301, 203)),
+    "softmax": (softmax, (91, 403)),
+    "short rows": (softmax, (5001, 9)),
+    "stencil": (two_stages, (203, 131)),
+    "turned": (lambda x, y: x.T - y, (403, 131), (131, 403)),
+    "padded": (lambda x: np.pad(x, 1)[::-1] * 2, (37, 41)),
+    "batched": (lambda a, b: np.maximum(a @ b, 0), (3, 13, 32), (3, 32, 19)),
+}
+
+
+def check(name, **options):
+    function, *shapes = PROGRAMS[name]
+    rng = np.random.default_rng(0)
+    arrays = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    jitted = tensor.jit(function, **options)
+    expected = function(*(each.astype(np.float64) for each in arrays))
+    np.testing.assert_allclose(jitted(*arrays), expected, rtol=1e-4, atol=1e-5)
+    assert jitted.proc.derives_from(jitted.proc.as_written())
+    return str(jitted.proc)
+
+
+@pytest.mark.parametrize("name", ["total", "columns", "softmax", "stencil"])
+def test_on_threads(name):
+    assert "par(" in check(name, threads=3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_with_other_options(name):
+    check(name, unroll=2, jam=2, stream=True, recompute=0, tile=16)
+    check(name, machine="portable", threads=2)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_on_a_gpu(name):
+    assert "threads(" in check(name, machine="cuda", target="cuda-emulator")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("app", ["conv2d", "attention", "layernorm", "unsharp", "transpose"])
+def test_the_apps_algorithms(app):
+    algorithm = importlib.import_module(f"apps.{app}").algorithm
+    p = auto_schedule(algorithm, threads=2)
+    assert p.derives_from(algorithm)
+    assert_equivalent(algorithm, p)
+    assert_equivalent(algorithm, p, sizes={algorithm.args()[1].name(): 131}, trials=3)
+
+
+STEPS = [
+    lambda p: auto_schedule(p, "avx2", threads=2),
+    lambda p: auto_schedule(p, "cuda"),
+    passes.hoist_invariants,
+    passes.localize_reductions,
+    passes.merge_loops,
+]
+
+
+def fuzz(seed, count):
+    """The fuzzer's programs have windows, calls, configs, and branches on data."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        try:
+            p = program(programs.generate(rng)[0])
+        except LoopwrightError:
+            continue
+        inputs = meaning.inputs_for(rng, p.node())[-1:]
+        for step in STEPS:
+            q = step(p)
+            assert q.derives_from(p)
+            for given in inputs:
+                if (want := meaning.run(p.node(), given)) and not meaning.rounds(p.node(), given):
+                    assert not meaning.difference(want, meaning.run(q.node(), given)), f"{p}\n{q}"
+
+
+def test_no_valid_proc_is_refused():
+    fuzz(0, 6)
+
+
+@pytest.mark.slow
+def test_no_valid_proc_is_refused_at_length():
+    fuzz(1, 100)
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ({"machine": "z80"}, "no machine 'z80'"),
+        ({"machine": 3}, "is a Machine"),
+        ({"threads": 0}, "at least 1"),
+        ({"tiles": 3}, "no option `tiles`"),
+        ({"jam": 0}, "positive"),
+        ({"machine": "cuda", "jam": 2}, "no option `jam`"),
+    ],
+)
+def test_bad_arguments(arguments, cause):
+    with pytest.raises(LoopwrightError, match=cause):
+        auto_schedule(parse_proc("def f(x: f32):\n x = 1.0"), **arguments)
