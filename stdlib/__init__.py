@@ -15,7 +15,11 @@ else:
         if name == "__all__" or not name.startswith("_"):
             homes = import_module("._api", __name__), import_module(".inspection", __name__)
             if name == "__all__":
-                return sorted({each for home in homes for each in home.__all__})
+                values = {
+                    each: getattr(home, each) for home in homes[::-1] for each in home.__all__
+                }
+                globals().update(values)  # so that `import *` need not come back for each
+                return sorted(values)
             for home in homes:
                 if name in home.__all__:
                     return getattr(home, name)

@@ -1,6 +1,7 @@
 """`loopwright run`, `bench` and `doctor`, and what all the commands share."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -103,3 +104,18 @@ def test_long_work_reports_progress(capsys, monkeypatch):
         while not (said := capsys.readouterr().err):
             time.sleep(0.01)
     assert said.startswith("loopwright: thinking (")
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_a_kernel_that_would_run_for_hours(tmp_path):
+    (tmp_path / "k.py").write_text(
+        KERNELS + "@proc\ndef spin(n: size, x: f32):\n  for i in seq(0, n): x = sin(x)"
+    )
+    command = [sys.executable, "-m", "loopwright", "run", "k.py", "--proc=spin", f"n={10**12}"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("running spin" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130 and process.stderr.read() == "loopwright: interrupted\n"
+        finally:
+            process.kill()

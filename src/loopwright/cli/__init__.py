@@ -14,6 +14,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ._failure import Failure, UsageError, reporting
+from ._interrupts import MESSAGE, STATUS, interruptible
 
 __all__ = ["main"]
 
@@ -45,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser = _parser(f"loopwright {name}", description, found + example)
         command.configure(parser)
         args = parser.parse_intermixed_args(words[1:])
-        with reporting():
+        with interruptible(), reporting():
             status: int = command.run(args)
             sys.stdout.flush()
         return status
@@ -55,8 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"loopwright: {failure}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("loopwright: interrupted", file=sys.stderr)
-        return 130
+        print(MESSAGE, file=sys.stderr)
+        return STATUS
     except BrokenPipeError:
         # Python would complain again as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

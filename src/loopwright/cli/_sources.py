@@ -115,8 +115,7 @@ def _named(module: types.ModuleType, file: Path, name: str) -> Procedure:
     procs = _exports(module, file)
     if found := [p for p in procs if p.name() == name]:
         return found[0]
-    names = [key for key, each in vars(module).items() if _is_proc(each)]
-    known = ", ".join(dict.fromkeys([*names, *(p.name() for p in procs)]))
+    known = ", ".join(dict.fromkeys([*_public(module), *(p.name() for p in procs)]))
     raise Failure(f"{file} has no proc `{name}`" + (f"\n  hint: it has {known}" if known else ""))
 
 
@@ -144,21 +143,24 @@ def _listed(module: types.ModuleType, file: Path) -> list[Procedure]:
     return [cast(Procedure, value) for value in values.values() if _is_proc(value)]
 
 
+def _public(module: types.ModuleType) -> dict[str, Procedure]:
+    """Not the deferred ones that `import *` brings, which would take a second to look into."""
+    plain = {name: value for name, value in vars(module).items() if type(value) is Procedure}
+    return {name: p for name, p in plain.items() if not name.startswith("_") and _is_proc(p)}
+
+
 def _own(module: types.ModuleType) -> list[Procedure]:
     """The public procs that the file made, without the earlier steps of a schedule."""
     others = [m for m in list(sys.modules.values()) if isinstance(m, types.ModuleType)]
-    owners = {
-        id(value): str(object.__getattribute__(other, "__dict__").get("__name__"))
+    elsewhere = {
+        id(value)
         for other in others
         if other is not module
         for value in list(object.__getattribute__(other, "__dict__").values())
         if issubclass(type(value), Procedure)
     }
-    procs: list[Procedure] = [
-        value
-        for name, value in vars(module).items()
-        if not name.startswith("_") and not owners.get(id(value), "").startswith("loopwright.")
-        if _is_proc(value) and (id(value) not in owners or _is_made_in(value, module))
+    procs = [
+        p for p in _public(module).values() if id(p) not in elsewhere or _is_made_in(p, module)
     ]
     superseded = {
         earlier

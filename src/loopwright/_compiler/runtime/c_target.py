@@ -15,6 +15,7 @@ from .cache import compiled
 from .caller import make_caller
 from .entry import admit_function, enter_function, entry_source
 from .host import missing_features
+from .intrinsics import lean_prelude
 from .kernel import Kernel
 from .packing import packed_signature
 from .toolchain import CompileFailure, Compiler, find_compiler, kernel_flags, native_features
@@ -34,7 +35,13 @@ def build_for_host(proc: ir.Proc, files: Mapping[str, str], epilogue: str) -> tu
     entry_lines = enter_function(signature.proc, library.entries[proc]) + admit_function(signature)
     entry = entry_source(library, SOURCE, [*entry_lines, epilogue])
     flags = kernel_flags(library.features, library.uses_openmp)
-    path = compile_entry(proc, library, entry, find_compiler(), flags, files)
+    compiler, prelude = find_compiler(), lean_prelude(library)
+    try:
+        path = compile_entry(proc, library, prelude + entry, compiler, flags, files)
+    except BuildError:
+        if not prelude:
+            raise
+        path = compile_entry(proc, library, entry, compiler, flags, files)
     call = make_caller(signature, path, _is_reentrant(proc))
     source_path = path.with_name(SOURCE)
     return Kernel(call, name=proc.name, source=library.source, source_path=source_path), path
