@@ -101,7 +101,7 @@ def benchmark(
     they were. The result prints its time, GFLOP/s and GB/s beside the machine's limits.
     """
     if len(args) == 1 and isinstance(args[0], Mapping):
-        args, sizes = (), {**args[0], **sizes}
+        sizes, args = {**args[0], **sizes}, args[1:]
     if args and sizes:
         raise ArgumentTypeError("`benchmark` takes sizes by name or a call's arguments, not both")
     if not isinstance(seconds, int | float) or not 0 <= seconds < float("inf"):

@@ -21,7 +21,7 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> None:
         )
     # pytest would rewrite the asserts of all of a plugin's package, which takes seconds.
     for hook in sys.meta_path:
-        marked = getattr(hook, "_must_rewrite", set())
+        marked: set[str] = getattr(hook, "_must_rewrite", set())
         marked -= {name for name in marked if name.partition(".")[0] == "loopwright"}
 
 

@@ -1,6 +1,6 @@
 """The targets of `build`, and how a platform adds one. See docs/targets.md."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 from ._compiler.backend.dialect import GpuDialect, Launch, register_dialect
 from ._compiler.backend.gpu_program import Kernel as GpuKernel
@@ -49,7 +49,7 @@ __all__ = [
     "writes",
 ]
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from ._compiler.runtime.dlpack import dlpack_view, view_at
 else:
     # These need numpy, which scheduling does not.

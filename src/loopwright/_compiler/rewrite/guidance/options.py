@@ -68,7 +68,7 @@ def options(cursor: Cursor, instrs: Iterable[Procedure] = ()) -> Options:
     p = cursor.proc()
     callees = coerce(Subprocs, p, list(instrs) if isinstance(instrs, Iterable) else instrs)
     primitives = vars(importlib.import_module("loopwright.primitives"))
-    calls = [(code, {}) for code in Candidates(cursor)]
+    calls: list[tuple[str, dict[str, Procedure]]] = [(code, {}) for code in Candidates(cursor)]
     calls += [(f"replace(p, c, {each.name()})", {each.name(): each}) for each in callees]
     accepted, refused = [], {}
     for code, names in calls:
