@@ -99,7 +99,7 @@ def vectorize(
     Args:
         tail: the last, partial vector is masked ("cut_and_predicate"), as are all ("predicate"),
             or it stays scalar ("cut", "cut_and_guard"), or there is none ("perfect"),
-            or it moves back to overlap the one before ("shift").
+            or it moves back to overlap the one before ("shift"; a shorter loop stays scalar).
         unroll: how many vectors an iteration takes, each with its own accumulators. By default
             that is up to four in a reduction, and else one.
         stream: whether stores bypass the caches.

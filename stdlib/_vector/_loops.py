@@ -139,6 +139,10 @@ def _vectors(
     if _is_one_vector(p.forward(loop), unit):
         p, _, guarded = _lowered(p, loop, None, unit)
         return _masked(p, guarded, unit), InvalidCursor(), InvalidCursor()
+    if options.tail == "shift" and not _trips_are(p, loop, f"_ >= {unit.width}"):
+        is_long = FormattedExprStr(f"_ >= {unit.width}", loop.hi())
+        p, (branch,) = specialize_(p, loop, is_long, rc=True)
+        loop = expect(ForCursor, branch.body()[0])
 
     p, (outer, lanes, tail) = _divided(p, loop, unit.width, "guard" if masks else options.tail)
     p, accumulators, guarded = _lowered(p, lanes, outer, unit)
