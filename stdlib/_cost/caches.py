@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .profile import Access, Buffer, Loop, Step
 
 _WAYS = 8
+_SCATTERED_WRITE = 3  # reads: its line is fetched and written back, and stores wait in order
 _PREFETCHED_RUN = 4  # lines in a row, after which the hardware fetches ahead
 
 
@@ -23,6 +24,7 @@ class _Region(NamedTuple):
     runs: float
     lines_each: float
     spacing: int  # in bytes, of the nearest two
+    is_written: bool = False
 
 
 _Reach = tuple[Access, tuple[Loop, ...]]  # an access, and the loops over which it ranges
@@ -41,9 +43,10 @@ class CacheModel:
         inner = [s for s in loop.body if isinstance(s, Loop) and not s.is_lanes]
         if not inner or self._fits(loop, capacity):  # Each line is reused as long as it is needed.
             regions = self._regions(loop, whole=True)
-            streamed = sum(r.runs * r.lines_each for r in regions)
-            scattered = sum(r.runs * min(r.lines_each, _PREFETCHED_RUN) for r in regions)
-            return Lines(streamed - scattered, scattered)
+            starts = [r.runs * min(r.lines_each, _PREFETCHED_RUN) for r in regions]
+            streamed = sum(r.runs * r.lines_each for r in regions) - sum(starts)
+            weights = (_SCATTERED_WRITE if r.is_written else 1 for r in regions)
+            return Lines(streamed, sum(n * w for n, w in zip(starts, weights, strict=True)))
         parts = [self._of_loop(each, capacity) for each in inner]
         return Lines(*(loop.trips * sum(kind) for kind in zip(*parts, strict=True)))
 
@@ -64,7 +67,11 @@ class CacheModel:
                 moves = ((abs(offset.slopes.get(each, 0)), each.trips) for each in loops)
                 axes = tuple(sorted(move for move in moves if move[0] and move[1] > 1))
                 groups.setdefault((buffer, axes), set()).add(offset.value)
-            found = [(b, self._region(b, axes, starts)) for (b, axes), starts in groups.items()]
+            written = set(_written(loop))
+            found = [
+                (b, self._region(b, axes, starts)._replace(is_written=b in written))
+                for (b, axes), starts in groups.items()
+            ]
             self._known[loop, whole] = list(self._within_buffers(found))
         return self._known[loop, whole]
 
@@ -105,3 +112,8 @@ def _reaches(loop: Loop, around: tuple[Loop, ...]) -> Iterator[_Reach]:
             yield from ((a, around) for a in (s.target, *s.reads) if a.buffer.is_in_memory)
         else:
             yield from _reaches(s, (*around, s))
+
+
+def _written(loop: Loop) -> Iterator[Buffer]:
+    for s in loop.body:
+        yield from [s.target.buffer] if isinstance(s, Step) else _written(s)

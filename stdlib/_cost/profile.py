@@ -48,7 +48,7 @@ class Access(NamedTuple):
     offset: Position  # in bytes
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     """One write, and what it takes."""
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from loopwright import ArgumentTypeError, ArgumentValueError, Procedure
 from loopwright.platforms import Machine, native
@@ -64,6 +64,7 @@ class _Core:
         inner = [s for s in loop.body if isinstance(s, Loop) and not s.is_lanes]
         each = sum(self.cycles(s, shared and team == 1) for s in inner)
         each += self._own_cycles(loop, is_innermost=not inner)
+        each /= self._compiler_lanes(loop)
         return _LOOP_ENTRY + each * -(-loop.trips // team) + _FORK * (team > 1)
 
     def _own_cycles(self, loop: Loop, is_innermost: bool) -> float:
@@ -92,18 +93,30 @@ class _Core:
             return max(
                 cycles, _LATENCY * max(chains.values()) * loop.trips / (loop.trips + _WINDOW)
             )
-        return cycles / self._compiler_lanes(loop, steps)
+        return cycles
 
-    def _compiler_lanes(self, loop: Loop, steps: Sequence[tuple[Step, Loop | None]]) -> float:
-        """A C compiler vectorizes a plain loop over contiguous elements by itself."""
-        accesses = [a for step, _ in steps for a in (step.target, *step.reads)]
-        is_plain = not any(lanes or _FUNCTIONS & set(step.operations) for step, lanes in steps)
-        is_contiguous = all(
-            a.offset.slopes.get(loop, 0) in (0, a.buffer.element_bytes) for a in accesses
-        )
-        if not accesses or loop.has_branch or not is_plain or not is_contiguous:
+    def _compiler_lanes(self, loop: Loop) -> float:
+        """A C compiler vectorizes plain code over contiguous elements, round one inner loop too."""
+        inner = [s for s in loop.body if isinstance(s, Loop)]
+        if len(inner) > 1 or any(each.is_lanes or self._compiler_lanes(each) > 1 for each in inner):
             return 1
-        lanes = self._machine.vector_bytes // max(a.buffer.element_bytes for a in accesses)
+        body = [s for each in (loop, *inner) for s in each.body if s not in inner]
+        steps = [s for s in body if isinstance(s, Step)]
+        if len(steps) < len(body) or any(each.has_branch for each in (loop, *inner)):
+            return 1
+        for step in steps:
+            is_chain = (
+                step.accumulates and step.is_float and not step.target.offset.slopes.get(loop)
+            )
+            if (is_chain and step in loop.body) or _FUNCTIONS & set(step.operations):
+                return 1
+        accesses = [
+            a for step in steps for a in (step.target, *step.reads) if a.buffer.is_in_memory
+        ]
+        slopes = [(a.offset.slopes.get(loop, 0), a.buffer.element_bytes) for a in accesses]
+        if not slopes or any(slope not in (0, size) for slope, size in slopes):
+            return 1
+        lanes = self._machine.vector_bytes // max(size for _, size in slopes)
         return loop.trips / sum(divmod(loop.trips, lanes))
 
 

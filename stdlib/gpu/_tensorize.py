@@ -222,9 +222,10 @@ def _multiply(
 def _steps(p: Procedure, depth: ForCursor, cores: list[Core]) -> tuple[Procedure, Core, ForCursor]:
     """Divide the sum by the depth of the first product that fits. Gives the inner loop."""
     for core in cores:
-        if literal(p.forward(depth).hi().node()) == core.k and not guards(p.forward(depth)):
-            return p, core, depth  # A loop of one step would leave its variable in the windows.
-        q, _, k = split(p, depth, core.k, f"{depth.name()}_step")
+        q, k = p, depth
+        # A loop of one step would leave its variable in the fragments' windows.
+        if literal(p.forward(depth).hi().node()) != core.k:
+            q, _, k = split(p, depth, core.k, f"{depth.name()}_step")
         try:
             return lift_guards(q, k, only_its_own=True), core, k
         except SchedulingError as error:
