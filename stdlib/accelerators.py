@@ -33,6 +33,7 @@ from loopwright.primitives import (
     stage_mem,
     unroll_loop,
 )
+from loopwright.targets import writes
 
 from ._nests import (
     Loop,
@@ -134,10 +135,12 @@ def double_buffer(p: Procedure, loop: Loop) -> Procedure:
     """Load each iteration's tiles before the work of the one before, into the other of two halves.
 
     The loop's body must begin with what `stage_tiles` leaves: tiles, each followed by its load.
+    Those from the first that the body goes on to write are left alone.
     """
     loop, tiles = loop_at(p, loop), []
     for s in list(loop.body())[:-2:2]:
-        if not isinstance(s, AllocCursor):
+        work = (writes(later.node()) for later in s.expand(0, None)[2:])
+        if not isinstance(s, AllocCursor) or any(s.node().name in names for names in work):
             break
         tiles.append(s)
     if not tiles or literal(loop.lo().node()) != 0:

@@ -15,6 +15,7 @@ from loopwright import (
     ir,
 )
 from loopwright.cursors import (
+    AssignConfigCursor,
     BlockCursor,
     CallCursor,
     Cursor,
@@ -48,6 +49,7 @@ def hoist_configs(p: Procedure) -> Procedure:
     Those that would write what their fields already hold are deleted. An instruction stays whole
     if another relies on the same fields meanwhile.
     """
+    _require_proc(p)
     for call in list(_calls(p.body())):
         name = call.subproc().name()
         if f"{name}_v2" in ROWS and call.subproc() == instruction(name):
@@ -65,6 +67,7 @@ def lift_config(p: Procedure, config_str: str | Cursor) -> Procedure:
 
     It is deleted if its fields hold those values already.
     """
+    _require_proc(p)
     call = p.forward(config_str) if isinstance(config_str, Cursor) else p.find(config_str)
     if not isinstance(call, CallCursor) or not _only_configures(call):
         raise ArgumentTypeError(
@@ -73,6 +76,11 @@ def lift_config(p: Procedure, config_str: str | Cursor) -> Procedure:
             hint="split the instruction first: `call_eqv` its `_v2`, then `inline` that",
         )
     return _lifted(p, call)
+
+
+def _require_proc(p: Procedure) -> None:
+    if not isinstance(p, Procedure):
+        raise ArgumentTypeError(f"the first argument must be a Procedure, not {p!r}")
 
 
 def _calls(block: BlockCursor) -> Iterator[CallCursor]:
@@ -131,9 +139,9 @@ def _configured(p: Procedure, at: StmtCursor, call: CallCursor) -> Procedure:
     pairs = zip(callee.args(), call.args(), strict=True)
     given = {param.name(): _outside_windows(call.proc(), arg) for param, arg in pairs}
     for write in callee.body():
-        node, value = write.node(), str(write.rhs())  # type: ignore[attr-defined]
-        assert isinstance(node, ir.WriteConfig)
-        p = write_config(p, at.before(), node.config, node.field, given.get(value, value))
+        assert isinstance(write, AssignConfigCursor)
+        value = str(write.rhs())
+        p = write_config(p, at.before(), write.config(), write.field(), given.get(value, value))
     return replace(p, p.forward(at).expand(len(callee.body()), 0), callee)
 
 
@@ -159,6 +167,7 @@ def set_prec_mem(
 
 def old_fission_after(proc: Procedure, stmt_pattern: str, n_lifts: int = 1) -> Procedure:
     """`autofission` after each match of the pattern."""
+    _require_proc(proc)
     for s in proc.find_all(stmt_pattern):
         if not isinstance(s, StmtCursor | BlockCursor):
             raise ArgumentTypeError(f"`{stmt_pattern}` must match statements", at=s)

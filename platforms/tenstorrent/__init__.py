@@ -1,5 +1,7 @@
 """Tenstorrent's Tensix cores: memories, tile instructions and emission. See docs/tenstorrent.md."""
 
+import re as _re
+
 from ._instructions import (
     add_tiles,
     copy_tile,
@@ -36,3 +38,10 @@ __all__ = [
     "write_tile",
     "zero_tile",
 ]
+
+
+def __getattr__(name: str) -> type[CircularBuffer]:
+    """`CircularBuffer.of_depth(3)` prints as `CircularBufferDepth3`, and is found by that name."""
+    if not (depth := _re.fullmatch(r"CircularBufferDepth([1-9]\d{0,3})", name)):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return CircularBuffer.of_depth(int(depth[1]))

@@ -220,7 +220,7 @@ def _check_sums_of_padding(plan: Plan, operation: Operation) -> None:
         if operation.role is not Role.Compute or tile.is_written:
             continue
         is_summed = any(
-            Affine.of(ours) != theirs and not operation.facts.is_natural(extent - TILE)
+            Affine.of(ours) != theirs and extent.value != TILE
             for extent, ours, theirs in zip(tile.extents, tile.param.shape, kept, strict=False)
         )
         assert isinstance(tile.buffer, ir.Alloc)

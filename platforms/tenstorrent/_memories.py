@@ -52,8 +52,7 @@ class CircularBuffer(_OnCore):
 
 @functools.cache
 def _of_depth(depth: int) -> type[CircularBuffer]:
-    # Its name is the expression that makes it, so a printed proc parses.
-    return type(f"CircularBuffer.of_depth({depth})", (CircularBuffer,), {"depth": depth})
+    return type(f"CircularBufferDepth{depth}", (CircularBuffer,), {"depth": depth})
 
 
 class Dst(_OnCore):

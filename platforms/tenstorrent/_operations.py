@@ -114,7 +114,8 @@ class Work:
                         f"the loop over `{s.name}` is not sequential, so it must be one of a "
                         "perfect nest of `par` loops that is the whole proc",
                         at=s,
-                        hint="move it out with `lift_scope`, or change its kind with `bind_loop`",
+                        hint="move it out with `lift_scope`, declare buffers inside it with "
+                        "`sink_alloc`, or change its kind with `bind_loop`",
                     )
                 case ir.If():
                     self._block(s.body, path, facts.in_branch(s, True))
@@ -216,7 +217,8 @@ def _tile(call: ir.Call, param: ir.Param, view: _View, is_written: bool, facts: 
             at=call,
             hint=f"divide the loops by {TILE}, with `divide_into_tiles`",
         )
-    return Tile(param, buffer, view.origin, view.extents, is_written)
+    extents = tuple(Affine.of(TILE) if facts.is_natural(n - TILE) else n for n in view.extents)
+    return Tile(param, buffer, view.origin, extents, is_written)
 
 
 def _role(call: ir.Call, tiles: Sequence[Tile]) -> Role:

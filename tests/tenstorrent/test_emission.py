@@ -14,7 +14,8 @@ from loopwright import (
     MemGenError,
     RaceError,
     build,
-    parse_proc,
+    dumps,
+    loads,
 )
 from loopwright.platforms import tenstorrent
 from loopwright.platforms.tenstorrent import CircularBuffer, emit
@@ -131,9 +132,9 @@ def test_a_missing_compiler_gives_the_install_command(monkeypatch):
         build(by_hand(f" {COPY}"), "tenstorrent-model")
 
 
-def test_a_depth_prints_as_it_is_written():
+def test_a_depth_survives_being_stored():
     p = by_hand(" t: f32[32, 32] @ Deep", Deep=CircularBuffer.of_depth(3))
-    assert parse_proc(str(p), vars(tenstorrent)).fingerprint() == p.fingerprint()
+    assert loads(dumps(p)).fingerprint() == p.fingerprint()
 
 
 @pytest.mark.parametrize(

@@ -121,8 +121,8 @@ def squares():
 
 
 BUGS = {
-    "deadlock: the reader waits for room for 1 tiles in `a`, which holds 2 of 2; the compute "
-    "kernel waits for 1 tiles in `b`, which holds 0 of 2; the writer waits for 1 tiles in `c`": (
+    "deadlock: the reader waits for room for 1 tile in `a`, which holds 2 of 2; the compute "
+    "kernel waits for 1 tile in `b`, which holds 0 of 2; the writer waits for 1 tile in `c`": (
         "reader", "cb_push_back(cb_b, 1);", "if (i < 0) cb_push_back(cb_b, 1);"
     ),
     "deadlock: the writer waits": ("writer", "i < n", "i <= n"),

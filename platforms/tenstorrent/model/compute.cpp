@@ -101,7 +101,8 @@ void elementwise(Tile &dst, uint32_t a, uint32_t b, uint32_t m, uint32_t n, Comb
     Tile x, y;
     unpack(x, a, m, 0), unpack(y, b, n, 1);
     assign(dst, [&](int i, int j) {
-        return engine.adds_to_dst ? dst[i][j] + combine(x[i][j], y[i][j]) : combine(x[i][j], y[i][j]);
+        float value = combine(x[i][j], y[i][j]);
+        return engine.adds_to_dst ? dst[i][j] + value : value;
     });
 }
 
@@ -194,12 +195,14 @@ void lw_pack(uint32_t dst, uint32_t cb, bool has_slot, uint32_t slot, int line) 
     Queue &queue = queue_at(cb, line);
     int64_t number = has_slot ? slot : queue.packed++;
     if (queue.producer != COMPUTE || number >= queue.reserved)
-        fail("packs tile %lld of `%s`, which it has not reserved", (long long)number, queue.config.name);
+        fail("packs tile %lld of `%s`, which it has not reserved", (long long)number,
+             queue.config.name);
     if (queue.config.page_size != engine.pack_format)
         fail("packs `%s` in another format than it has", queue.config.name);
     char *page = &self->core.sram[queue.slot(queue.pushed + number)];
+    bool is_f32 = queue.config.page_size == sizeof(Tile);
     for (int i = 0; i < TILE; i++)
         for (int j = 0; j < TILE; j++)
-            if (queue.config.page_size == sizeof(Tile)) ((float *)page)[in_faces(i, j)] = from[i][j];
+            if (is_f32) ((float *)page)[in_faces(i, j)] = from[i][j];
             else ((uint16_t *)page)[in_faces(i, j)] = to_bf16(from[i][j]);
 }

@@ -41,7 +41,9 @@ struct Queue {
     int64_t reserved = 0, awaited = 0, packed = 0;
     int producer = -1, consumer = -1;
 
-    int64_t slot(int64_t number) const { return address + number % config.pages * config.page_size; }
+    int64_t slot(int64_t number) const {
+        return address + number % config.pages * config.page_size;
+    }
 };
 
 struct Transfer { char *dram; int64_t sram, size; };

@@ -16,7 +16,8 @@ bool owns_slot(int64_t address, int64_t size, bool fills) {
     return false;
 }
 
-Transfer transfer(uint32_t page, const TensorAccessor &accessor, uint32_t sram, bool fills, int line) {
+Transfer transfer(uint32_t page, const TensorAccessor &accessor, uint32_t sram, bool fills,
+                  int line) {
     const KernelConfig &kernel = self->core.launch.kernels[self->role];
     self->line = line;
     if (accessor.position >= kernel.accessor_count ||

@@ -33,9 +33,10 @@ void detect_deadlock(Core &core) {
         if (core.is_done[role]) continue;
         fault += std::string(fault.empty() ? "deadlock: the " : "; the ") + ROLE_NAMES[role] +
                  (wait.is_for_room ? " waits for room for " : " waits for ") +
-                 std::to_string(wait.tiles) + " tiles in `" + wait.queue->config.name +
-                 "`, which holds " + std::to_string(wait.queue->pushed - wait.queue->popped) +
-                 " of " + std::to_string(wait.queue->config.pages);
+                 std::to_string(wait.tiles) + (wait.tiles == 1 ? " tile in `" : " tiles in `") +
+                 wait.queue->config.name + "`, which holds " +
+                 std::to_string(wait.queue->pushed - wait.queue->popped) + " of " +
+                 std::to_string(wait.queue->config.pages);
     }
     if (fault.empty()) return;
     for (int role = 0; role < ROLES; role++)
@@ -67,8 +68,8 @@ Queue &claim(uint32_t cb, uint32_t tiles, bool produces, int line) {
     return queue;
 }
 
-bool is_moving(const std::vector<Transfer> &transfers, const Queue &queue, int64_t first, int64_t n) {
-    for (const Transfer &transfer : transfers)
+bool is_moving(const std::vector<Transfer> &moves, const Queue &queue, int64_t first, int64_t n) {
+    for (const Transfer &transfer : moves)
         for (int64_t k = 0; k < n; k++)
             if (transfer.sram == queue.slot(first + k)) return true;
     return false;
@@ -81,7 +82,8 @@ void run_kernel(Core &core, Role role) {
         if (role == COMPUTE) reset_compute();
         core.launch.kernels[role].main();
         thread.line = 0;
-        if (!thread.reads.empty() || !thread.writes.empty()) fail("ends with no barrier for a copy");
+        if (!thread.reads.empty() || !thread.writes.empty())
+            fail("ends with no barrier for a copy");
         if (role == COMPUTE) finish_compute();
     } catch (Stop) {
     }
@@ -127,7 +129,8 @@ void cb_reserve_back(uint32_t cb, uint32_t tiles, int line) {
 
 void cb_push_back(uint32_t cb, uint32_t tiles, int line) {
     Queue &queue = claim(cb, tiles, true, line);
-    if (tiles > queue.reserved) fail("pushes tiles of `%s` that it has not reserved", queue.config.name);
+    if (tiles > queue.reserved)
+        fail("pushes tiles of `%s` that it has not reserved", queue.config.name);
     if (is_moving(self->reads, queue, queue.pushed, tiles))
         fail("pushes tiles of `%s` before the barrier for their reads", queue.config.name);
     std::lock_guard lock(self->core.mutex);
@@ -144,7 +147,8 @@ void cb_wait_front(uint32_t cb, uint32_t tiles, int line) {
 
 void cb_pop_front(uint32_t cb, uint32_t tiles, int line) {
     Queue &queue = claim(cb, tiles, false, line);
-    if (tiles > queue.awaited) fail("pops tiles of `%s` that it has not waited for", queue.config.name);
+    if (tiles > queue.awaited)
+        fail("pops tiles of `%s` that it has not waited for", queue.config.name);
     if (is_moving(self->writes, queue, queue.popped, tiles))
         fail("pops tiles of `%s` before the barrier for their writes", queue.config.name);
     // All ones is NaN in both formats, so a stale tile cannot pass for a fresh one.
@@ -166,7 +170,8 @@ extern "C" LW_API void lw_run_core(Launch *launch) {
         end += launch->queues[cb].pages * launch->queues[cb].page_size;
     }
     core.sram.assign(end, (char)0xff);
-    std::thread reader(run_kernel, std::ref(core), READER), writer(run_kernel, std::ref(core), WRITER);
+    std::thread reader(run_kernel, std::ref(core), READER);
+    std::thread writer(run_kernel, std::ref(core), WRITER);
     run_kernel(core, COMPUTE);
     reader.join(), writer.join();
     for (const Queue &queue : core.queues)

@@ -16,7 +16,7 @@ struct TensorAccessor {
 
 LW_API uint32_t get_write_ptr(uint32_t cb, LW_LINE);
 LW_API uint32_t get_read_ptr(uint32_t cb, LW_LINE);
-LW_API void noc_async_read_page(uint32_t page, const TensorAccessor &tensor, uint32_t to, LW_LINE);
-LW_API void noc_async_write_page(uint32_t page, const TensorAccessor &tensor, uint32_t from, LW_LINE);
+LW_API void noc_async_read_page(uint32_t page, const TensorAccessor &tensor, uint32_t at, LW_LINE);
+LW_API void noc_async_write_page(uint32_t page, const TensorAccessor &tensor, uint32_t at, LW_LINE);
 LW_API void noc_async_read_barrier(LW_LINE);
 LW_API void noc_async_write_barrier(LW_LINE);
