@@ -31,6 +31,7 @@ _GPU_MACHINES = {"cuda": "cuda", "cuda-emulator": "cuda", "vulkan": "vulkan"}
 class _Trace(NamedTuple):
     algorithm: Procedure
     captured: list[Any]  # the arrays that follow the function's own arguments
+    declared: list[Node]  # the proc's arguments, whose axes may have been merged
     inputs: Sequence[Node]
     outputs: list[Node]
     pack: Callable[[list[Any]], Any]
@@ -163,19 +164,22 @@ class Jitted:
         if stray := next((node for node in others if node.array is None), None):
             raise ArgumentTypeError(f"the results use `{stray.name}`, which is not an argument")
         name = _identifier(getattr(self._function, "__name__", ""), "kernel")
-        algorithm = lowered(name, *collapsed(own + others, outputs))
-        captured = [node.array for node in others]
-        return _Trace(algorithm, captured, own + others, list(outputs.values()), _packer(result))
+        inputs, results = collapsed(own + others, outputs)
+        return _Trace(
+            lowered(name, inputs, results),
+            [node.array for node in others],
+            [*inputs, *results.values()],
+            own + others,
+            list(outputs.values()),
+            _packer(result),
+        )
 
     def _compile(self, trace: _Trace) -> _Compiled:
         proc = self._schedule(trace.algorithm)
         kernel: Callable[..., None] = build(proc, self._target)
         captured, pack = trace.captured, trace.pack
         blanks = [(_extents(node), node.dtype) for node in trace.outputs]
-        declared = [
-            tuple(extent.value() for extent in arg.shape()) if arg.is_tensor() else ()
-            for arg in trace.algorithm.args()
-        ]
+        declared = list(map(_extents, trace.declared))
         if declared != list(map(_extents, (*trace.inputs, *trace.outputs))):
             kernel = _reshaping(kernel, declared)
         scalars = [k for k, node in enumerate(trace.outputs) if not node.shape]
