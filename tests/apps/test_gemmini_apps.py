@@ -7,6 +7,8 @@ import pytest
 
 from apps import gemmini_conv, gemmini_matmul
 from loopwright import build, ir
+from loopwright.platforms.gemmini.model import INCLUDE_DIRECTORY
+from support.c_programs import compile_c, require
 
 APPS = {"matmul": gemmini_matmul, "conv": gemmini_conv}
 rng = np.random.default_rng(0)
@@ -81,3 +83,11 @@ def test_the_algorithm_runs_on_the_host():
     a, b, c = int8(9, 7), int8(7, 5), int8(9, 5)
     build(gemmini_matmul.algorithm)(0.01, True, a, b, c)
     np.testing.assert_array_equal(c, quantized(a.astype(np.int32) @ b, 0.01, True))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_c_compiles_without_a_warning(compiler, tmp_path):
+    scheduled("matmul").compile_c(tmp_path, "matmul")
+    flags = ["-std=c11", f"-I{INCLUDE_DIRECTORY}", "-c", "matmul.c"]
+    compile_c(tmp_path, *flags, compiler=require(compiler))
