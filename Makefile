@@ -2,8 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint test-slow bench gpu-check clean
+.PHONY: demo test lint test-slow docs bench bench-all gpu-check clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m apps.demo
@@ -19,11 +21,24 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports --no-logo
 
 # Needs more compilers, emulators and CUDA's tools; `.ci/run` installs them.
-test-slow: $(VENV)/.installed-dev
+test-slow: $(VENV)/.installed-slow
 	$(BIN)/python -m pytest -q -n auto -m slow
 
-bench: $(VENV)/.installed-dev
-	$(BIN)/python -m benchmarks.cpu
+docs: $(VENV)/.installed-docs
+	$(BIN)/mkdocs build --strict --site-dir build/site
+
+# The CPU apps beside their peers. `make bench PAGE=docs` rewrites the manual's performance page.
+PAGE ?= build/bench
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks.cpu --save build/bench
+	$(BIN)/python -m benchmarks.cpu.report build/bench $(PAGE)
+
+# Every other figure in the manual.
+bench-all: bench $(VENV)/.installed-slow
+	$(BIN)/python -m benchmarks.auto.peers
+	$(BIN)/python -m benchmarks.auto.apps --tune 60
+	$(BIN)/python -m benchmarks.auto.model
+	$(BIN)/python -m benchmarks.accelerator_traffic
 	$(BIN)/python -m benchmarks.call_overhead
 	$(BIN)/python benchmarks/scheduling/compare.py --install-exo
 	$(BIN)/python benchmarks/scheduling/scaling.py
@@ -43,9 +58,21 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(INSTALL) --editable .
 	@touch $@
 
 $(VENV)/.installed-dev: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-slow: $(VENV)/.installed-dev
+	$(INSTALL) '$(TORCH)' --editable '.[slow-tests,tpu,vulkan]'
+	@touch $@
+
+$(VENV)/.installed-docs: $(VENV)/.installed-dev
+	$(INSTALL) --editable '.[docs]'
+	@touch $@
+
+$(VENV)/.installed-bench: $(VENV)/.installed-dev
+	$(INSTALL) '$(TORCH)' --editable '.[bench]'
+	@touch $@
