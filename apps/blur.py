@@ -1,0 +1,57 @@
+"""The mean of each 3x3 neighbourhood: along the rows, and then down the columns."""
+
+from __future__ import annotations
+
+from typing import no_type_check
+
+from loopwright import Procedure, proc
+from loopwright.platforms import Machine, native
+from loopwright.stdlib import cse, parallelize, unroll_and_jam, vectorize
+from loopwright.stdlib.halide import compute_inline, dispatch, stage_loops
+
+# `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
+__all__ = ["schedule", "tuned"]
+tuned: Procedure  # made on demand, by `__getattr__`
+
+NINTH = 1 / 9
+
+
+@proc
+@no_type_check
+def blur(H: size, W: size, X: f32[H + 2, W + 2], Y: f32[H, W]):
+    rows: f32[H + 2, W]
+    for y in seq(0, H + 2):
+        for x in seq(0, W):
+            rows[y, x] = X[y, x] + X[y, x + 1] + X[y, x + 2]
+    for y in seq(0, H):
+        for x in seq(0, W):
+            Y[y, x] = (rows[y, x] + rows[y + 1, x] + rows[y + 2, x]) * NINTH
+
+
+algorithm = blur
+
+
+def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
+    machine = machine or native()
+    lanes, line = machine.lanes(), machine.cache_line_bytes // 4
+
+    def scheduled(sizes: str, tail: str, stream: bool = False) -> Procedure:
+        p = compute_inline(algorithm.add_assertion(sizes), "rows")
+        # Four rows of the result share six sums, which never leave the registers.
+        p = cse(unroll_and_jam(p, "y", 4))
+        for loop in stage_loops(p, "Y", "x"):
+            p = vectorize(p, loop, machine, tail=tail, stream=stream)
+        return parallelize(p, "yo", threads, when="H >= 8 and H * W >= 32768")
+
+    # A result that cannot stay in the caches goes straight to memory, if rows are whole lines.
+    narrow, whole_lines = f"W < {lanes}", f"W % {line} == 0 and W >= {32 * line}"
+    large = f"{whole_lines} and 8 * H * W > {machine.l3_bytes * 3 // 4}"
+    cases = {narrow: scheduled(narrow, "predicate"), large: scheduled(whole_lines, "perfect", True)}
+    return dispatch(algorithm, cases, scheduled(f"W >= {lanes}", "shift"))
+
+
+def __getattr__(name: str) -> Procedure:
+    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
+    if name != "tuned":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return schedule()
