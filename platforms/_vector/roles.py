@@ -92,8 +92,8 @@ def _scattered() -> _Rows:
                                        f"$store_apart(@n, {place}, @src)", _WORDS)
     yield "gather", Form("m dst table idx", under("0 <= idx[i] < m", "dst[i] = table[idx[i]]"),
                          "@dst = $gather(@m, &@table, @idx, @dst)", _WORDS)
-    shapes = {"transpose": "LL", "transpose_tall": "LQ", "transpose_small": "QQ"}
-    for role, (m, n) in shapes.items():
+    for kind, m, n in (("", "L", "L"), ("_tall", "L", "Q"), ("_small", "Q", "Q")):
+        role = f"transpose{kind}"
         yield role, Form(f"columns:[T][{n},{m}] rows:[T][{m},{n}]",
                          f"for j in seq(0, {m}):\n    columns[i, j] = rows[j, i]",
                          f"${role}(&@columns, @columns:0, &@rows, @rows:0)", _WORDS, extent=n)

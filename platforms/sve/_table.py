@@ -91,11 +91,11 @@ void lw_sve_multiply_add(int64_t n, float *dst, const float *src, float factor) 
 }"""
 
 
-@no_type_check
-def _any_length():
+def _any_length() -> Procedure:
     template = "lw_sve_multiply_add({N_data}, &{dst_data}, &{src1_data}, *{src2_data});"
 
     @instr(template, [_HEADER, _MULTIPLY_ADD], features=["sve"])
+    @no_type_check
     def svmla_n_f32_x_vla(N: size, dst: [f32][N], src1: [f32][N], src2: f32):
         assert stride(dst, 0) == 1
         assert stride(src1, 0) == 1

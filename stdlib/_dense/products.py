@@ -89,7 +89,7 @@ def recognise(total: ReduceCursor, root: ForCursor) -> Product:
 
 
 def layout(
-    access: ExprCursor | ReduceCursor, at: StmtCursor, loops: Sequence[ForCursor]
+    access: ExprCursor | ReduceCursor | AssignCursor, at: StmtCursor, loops: Sequence[ForCursor]
 ) -> tuple[int, ...] | None:
     """The order in which loops index an access, if a window of contiguous rows can hold it."""
     if not isinstance(access, ReadCursor | ReduceCursor | AssignCursor):
