@@ -43,6 +43,6 @@ register_target("tpu-interpret", _lazy("tpu._run", "build_interpreted"), files=_
 register_target(
     "vulkan",
     _lazy("vulkan._run", "build"),
-    can_run=_if_loaded("cuda", "vulkan._run"),
+    can_run=_lazy("vulkan._run", "can_run"),
     files=_lazy("vulkan._wgsl", "files"),
 )

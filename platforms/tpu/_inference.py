@@ -50,7 +50,7 @@ def _arguments(p: Procedure) -> tuple[_Buffer, ...]:
     found: tuple[_Buffer, ...] = ()
     facts = Facts.of(p.node())
     for cursor, param in zip(p.args(), p.node().params, strict=True):
-        if param.shape or not param.type.is_control():
+        if (param.shape or not param.type.is_control()) and _is_placeable(param):
             found += (_Buffer(cursor, facts, found),)
     return found
 
@@ -61,7 +61,7 @@ def _inside(
     """Each allocation, and each call of a proc with what is in scope there."""
     for s in block:
         node = s.node()
-        if isinstance(s, AllocCursor):
+        if isinstance(s, AllocCursor) and isinstance(node, ir.Alloc) and _is_placeable(node):
             live += (_Buffer(s, facts, live),)
             yield live[-1]
         elif isinstance(s, ForCursor) and isinstance(node, ir.For):
@@ -84,13 +84,15 @@ def _allocations(p: Procedure, live: tuple[_Buffer, ...]) -> Iterator[_Buffer]:
             yield from _allocations(found[0].subproc(), found[1])
 
 
+def _is_placeable(buffer: ir.Param | ir.Alloc) -> bool:
+    return issubclass(buffer.mem, (HBM, SMEM, VMEM)) or buffer.mem.untiled() is DRAM
+
+
 def home(buffer: ir.Param | ir.Alloc) -> type[Memory]:
-    """Its memory on a TPU, without tiles."""
-    for memory in (HBM, SMEM, VMEM):
-        if issubclass(buffer.mem, memory):
-            return memory
-    if buffer.mem is DRAM or (buffer.mem.tiling and buffer.mem.__base__ is DRAM):
-        return VMEM if buffer.shape else SMEM
+    """Its memory in a TPU's kernel, without tiles."""
+    if _is_placeable(buffer):
+        stated = (memory for memory in (HBM, SMEM) if issubclass(buffer.mem, memory))
+        return next(stated, VMEM) if buffer.shape else SMEM
     raise DeviceError(
         f"a TPU has no {buffer.mem.name()}",
         at=buffer,
@@ -266,8 +268,9 @@ def _place(p: Procedure, buffer: _Buffer, generation: int) -> Procedure:
 def infer_layouts(p: Procedure, generation: int) -> Procedure:
     """`p`, with each argument and allocation in a TPU's memory and in tiles.
 
-    What has no memory goes to VMEM, or to SMEM if it is a scalar. Stated tiles are kept. The body
-    goes on indexing the logical shapes. `layout_report` says what the padding costs.
+    What has no memory goes to VMEM, or to SMEM if it is a scalar. Stated tiles are kept, and so is
+    another machine's memory. The body goes on indexing the logical shapes.
+    `layout_report` says what the padding costs.
     """
     layout_report(p, generation)
     for argument in _arguments(p):

@@ -147,7 +147,7 @@ class _Function:
             for e in ir.subexprs(ir.operands(s))
         )
         if isinstance(s, ir.Alloc) and home(s) is HBM:
-            shape = tuple_text([static.index(Affine.of(e)).text for e in s.shape or [1]])
+            shape = tuple_text([static.index(Affine.of(e)).text for e in s.shape])
             self._out.add(f"{self._names[s.name]} = jnp.zeros({shape}, {dtype(s.type)})")
         elif isinstance(s, ir.If) and is_static:
             self._nested(f"if {static.value(s.cond).text}:", s.body, facts.in_branch(s, True))
@@ -176,6 +176,3 @@ def _check_type(buffer: Buffer) -> None:
             at=buffer,
             hint="widen it with `set_precision`, or make it an array in VMEM",
         )
-    if home(buffer) is not SMEM and not buffer.shape:
-        hint = f'use `set_memory(p, "{buffer.name}", SMEM)`'
-        raise DeviceError("a TPU keeps a scalar in SMEM", at=buffer, hint=hint)

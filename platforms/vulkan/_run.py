@@ -212,8 +212,18 @@ def build(p: Procedure) -> Kernel:
     return Kernel(caller, name=p.name(), source=caller.source)
 
 
+def _has_kernel(proc: ir.Proc) -> bool:
+    return any(
+        _has_kernel(s.callee) if isinstance(s, ir.Call) else s.kind is ir.LoopKind.Blocks
+        for s in ir.walk(proc.body)
+        if isinstance(s, ir.Call | ir.For)
+    )
+
+
 def can_run(p: Procedure) -> bool:
     """Is `p` a GPU proc that translates, and is there a driver with what it needs?"""
+    if not _has_kernel(p.node()):
+        return False
     try:
         needed = {feature for shader in shaders(p) for feature in shader.features}
         translate(p, device().limits)

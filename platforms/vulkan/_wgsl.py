@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 import re
@@ -197,6 +198,7 @@ def _row_major(shape: Sequence[Affine]) -> list[tuple[int, tuple[Affine, ...]]]:
     ]
 
 
+@functools.lru_cache(maxsize=8)  # "auto" asks before it builds
 def translate(p: Procedure, limits: Limits) -> tuple[GpuProgram, dict[ir.Proc, Shader]]:
     """The proved program, and a shader for each kernel's `proc`."""
     program = gpu_program(p)

@@ -17,6 +17,7 @@ from loopwright import (
     proc,
 )
 from loopwright.memories import Tiling
+from loopwright.primitives import stage_mem
 
 TPU_16 = ((8, 128), (2, 1))
 FACES = ((32, 32), (16, 16))
@@ -112,7 +113,8 @@ def rows(memory, statement="copy_row(n / 4, y[i, :], x[i, :])"):
 
 def test_callees_and_instructions_take_windows_of_tiles():
     x, y = numbered((5, 24), np.float32), np.zeros((5, 24), np.float32)
-    build(rows("DRAM.tiled((2, 8))"))(Tiling([(2, 8)]).pack(x), y)
+    call = "if stride(x, 0) == 24: copy_row(n / 4, y[i, :], x[i, :])"
+    build(rows("DRAM.tiled((2, 8))", call))(Tiling([(2, 8)]).pack(x), y)
     assert np.array_equal(x, y)
 
 
@@ -128,6 +130,15 @@ def test_callees_and_instructions_take_windows_of_tiles():
 def test_what_relies_on_row_major_order_is_refused(arguments, message):
     with pytest.raises(MemGenError, match=message):
         rows(*arguments).c_code_str()
+
+
+def test_a_staged_copy_is_row_major():
+    p = rows("DRAM.tiled((2, 8), (2, 1))")
+    x, y = numbered((3, 16), np.float32), np.zeros((3, 16), np.float32)
+    build(stage_mem(p, "copy_row(_)", "x[i, 0:n]", "row"))(
+        3, 16, p.args()[2].mem().tiling.pack(x), y
+    )
+    assert np.array_equal(x, y)
 
 
 def test_whole_tiles_give_the_sizes_and_need_no_division():

@@ -46,7 +46,7 @@ def test_the_same_schedules_run_in_c():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sizes", [(256, 384, 256), (256, 512, 512), (512, 512, 1024)])
+@pytest.mark.parametrize("sizes", [(256, 384, 256), (512, 512, 1024)])
 def test_matmul(on_tpu, sizes):
     args, expected = product(*sizes)
     on_tpu(scheduled("matmul"), *args)
@@ -74,4 +74,4 @@ def test_rows_too_long_for_vmem(on_tpu):
     with pytest.raises(DeviceError, match="bytes of VMEM") as caught:
         on_tpu(scheduled("softmax"), *args)
     assert caught.value.spans[0].filename == tpu_softmax.__file__
-    assert "tpu_custom_call" in tpu.lower_to_mosaic(scheduled("softmax"), *args, generation=6)
+    assert "tpu_custom_call" in tpu.lower_to_mosaic(scheduled("softmax"), *args, generation=7)

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 from loopwright import DRAM, DeviceError, LoopwrightError, build, parse_proc, proc
+from loopwright.memories import DRAM_STACK
 from loopwright.platforms import tpu
 from loopwright.platforms.tpu import HBM, SMEM, VMEM
+from loopwright.primitives import set_memory
 
 CASES = json.loads((Path(__file__).parent / "data" / "tpu_layouts.json").read_text())
 
@@ -125,7 +127,6 @@ def test_assertions_decide_the_tile(buffer, assertion, generation, tiles):
         ("f32[n, 8]", "n > 0", "`assert n >= 5`"),
         ("f32[n + 1]", "n > 200", r"`assert n \+ 1 >= 513`"),
         ("f64[8, 8]", "n > 0", "bitwidth"),
-        ("f32[8] @ DRAM_STACK", "n > 0", "no DRAM_STACK"),
         ("f32[8] @ VMEM.tiled((8, 128))", "n > 0", "Invalid tiling"),
         ("f32[2049, 2048]", "n > 0", "bytes of VMEM"),
         ("f32[n, 1]", "n > 40000", "bytes of VMEM"),
@@ -135,6 +136,13 @@ def test_refusals_name_the_line(buffer, assertion, message):
     with pytest.raises(LoopwrightError, match=message) as caught:
         tpu.infer_layouts(declaring(buffer, assertion), 4)
     assert caught.value.spans[0].line == 1
+
+
+def test_another_machines_memory_is_left_alone():
+    p = set_memory(declaring("f32[8]"), "x", DRAM_STACK)
+    assert tpu.infer_layouts(p, 4) == p
+    with pytest.raises(DeviceError, match="no DRAM_STACK"):
+        tpu.emit(p)
 
 
 def test_only_buffers_that_are_in_scope_together_share_vmem():

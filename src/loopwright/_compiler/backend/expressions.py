@@ -15,7 +15,7 @@ from . import arithmetic, code
 from .arithmetic import BOOL, Value
 from .code import Code
 from .facts import Facts
-from .indices import Index, IndexPrinter
+from .indices import Index, IndexPrinter, Pitch
 from .ranges import INT64, Range
 from .unit import Unit, extern_type, hook_text
 from .views import Storage, View
@@ -75,10 +75,7 @@ class ExprPrinter:
                 is_min = e.function is Function.Min
                 return self.indices.extremum(self.index(a), self.index(b), is_min)
             case ir.Stride():
-                pitch = self.views[e.name].stride(e.dim)
-                return (
-                    Index.of(pitch.times(), INT64) if pitch.factors else Index.literal(pitch.scale)
-                )
+                return _as_index(self.views[e.name].stride(e.dim))
             case ir.ReadConfig():
                 return Index.of(Code(self.unit.field(e.config, e.field)), INT64)
             case ir.Cast():
@@ -134,9 +131,16 @@ class ExprPrinter:
             return Value(atom.code, kind)
         return arithmetic.convert(Value(atom.code, ScalarType.Index), kind)
 
+    def _compared(self, side: ir.Expr, test: ir.Binary) -> Index:
+        """A branch on a tiled buffer's stride goes as it does in the interpreter."""
+        if isinstance(side, ir.Stride) and not reads_state(test):
+            if (view := self.views[side.name]).storage.tiles:
+                return _as_index(view.pitches[side.dim])
+        return self.index(side)
+
     def _comparison(self, e: ir.Binary) -> Code:
         if is_index(e.lhs.type):
-            a, b = self.index(e.lhs), self.index(e.rhs)
+            a, b = self._compared(e.lhs, e), self._compared(e.rhs, e)
             gap, compare = (a - b).range, _COMPARE[e.op]
             possible = {gap.least, gap.greatest, min(max(0, gap.least), gap.greatest)}
             if len(outcomes := {compare(difference, 0) for difference in possible}) == 1:
@@ -179,6 +183,10 @@ class ExprPrinter:
             return self.index(i.at), None
         lo = self.index(i.lo)
         return lo, self.index(i.hi) - lo
+
+
+def _as_index(pitch: Pitch) -> Index:
+    return Index.of(pitch.times(), INT64) if pitch.factors else Index.literal(pitch.scale)
 
 
 def _may_overlap(e: ir.Binary) -> bool:

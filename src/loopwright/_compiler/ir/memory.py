@@ -74,7 +74,12 @@ class Memory:
     @classmethod
     def tiled(cls, *tiles: Sequence[int]) -> type[Self]:
         """This memory, with its buffers in tiles: `DRAM.tiled((8, 128), (2, 1))`."""
-        return cast("type[Self]", _tiled(vars(cls).get("_untiled", cls), Tiling(tiles)))
+        return cast("type[Self]", _tiled(cls.untiled(), Tiling(tiles)))
+
+    @classmethod
+    def untiled(cls) -> type[Memory]:
+        """The memory that `tiled` made this one from; or else itself."""
+        return cast("type[Memory]", vars(cls).get("_untiled", cls))
 
     @classmethod
     def layout(cls, shape: Sequence[int], bits: int) -> Layout | None:

@@ -314,7 +314,7 @@ def staged(
     op = _one_reduction(inside, text) if accum else None
 
     shape = tuple(make.sub(i.hi, i.lo) for i in idx if isinstance(i, ir.Interval))
-    alloc = ir.Alloc(Sym(new_buf_name), source.type, shape, source.mem, span)
+    alloc = ir.Alloc(Sym(new_buf_name), source.type, shape, source.mem.untiled(), span)
     stage = _Stage(ctx, source, idx, alloc)
     before: list[ir.Stmt] = []
     after: list[ir.Stmt] = []
