@@ -139,10 +139,10 @@ def double_buffer(p: Procedure, loop: Loop) -> Procedure:
     """
     loop, tiles = loop_at(p, loop), []
     for s in list(loop.body())[:-2:2]:
-        work = (writes(later.node()) for later in s.expand(0, None)[2:])
-        if not isinstance(s, AllocCursor) or any(s.node().name in names for names in work):
+        alloc, work = s.node(), s.expand(0, None)[2:]
+        if not isinstance(alloc, ir.Alloc) or any(alloc.name in writes(t.node()) for t in work):
             break
-        tiles.append(s)
+        tiles.append(expect(AllocCursor, s))
     if not tiles or literal(loop.lo().node()) != 0:
         raise SchedulingError(
             "expected a loop from 0 whose body begins by loading tiles",

@@ -85,8 +85,9 @@ class _Harness:
                 slices = ", ".join(f"0:{n}" for n in value.before.shape)
                 args.append(f"{name}[{slices}]" if param.is_window else name)
                 continue
-            name = self._array(label, param, *np.atleast_2d(value.before, value.after), 0)
-            *leading, rows, _ = shape = np.atleast_2d(value.before).shape
+            start, end = np.atleast_2d(value.before), np.atleast_2d(value.after)
+            name = self._array(label, param, start, end, 0)
+            *leading, rows, _ = shape = start.shape
             nest = {f"i{k}": n for k, n in enumerate([*leading, rows])}
             row = f"[{', '.join(nest)}:i{len(leading)} + 1]"
             load, store = _MOVES[memory]
