@@ -11,7 +11,8 @@ from typing import no_type_check
 
 from loopwright import Procedure, proc
 from loopwright.platforms import Machine, native
-from loopwright.stdlib import parallelize, specialize, vectorize, vectorize_outer
+from loopwright.primitives import specialize
+from loopwright.stdlib import parallelize, vectorize, vectorize_outer
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
@@ -42,10 +43,10 @@ def layernorm(M: size, N: size, X: f32[M, N], gamma: f32[N], beta: f32[N], Y: f3
             total = 0.0
             squares = 0.0
             for j in seq(0, N):
-                d: f32
-                d = X[i, j] - centre
-                total += d
-                squares += d * d
+                e: f32
+                e = X[i, j] - centre
+                total += e
+                squares += e * e
         offset: f32
         scale: f32
         offset = total * share

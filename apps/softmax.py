@@ -9,13 +9,8 @@ from typing import no_type_check
 
 from loopwright import Procedure, proc
 from loopwright.platforms import Machine, native
-from loopwright.stdlib import (
-    insert_prefetch,
-    parallelize,
-    specialize,
-    vectorize,
-    vectorize_outer,
-)
+from loopwright.primitives import specialize
+from loopwright.stdlib import insert_prefetch, parallelize, vectorize, vectorize_outer
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]

@@ -16,6 +16,7 @@ from loopwright.cursors import (
 from loopwright.primitives import (
     bind_expr,
     commute_expr,
+    delete_unread,
     fission,
     if_to_select,
     lift_scope,
@@ -31,6 +32,7 @@ from ._operations import Planner
 from ._shapes import (
     accesses,
     concrete,
+    else_of,
     expr_at,
     is_literal,
     operation,
@@ -58,6 +60,8 @@ class Lowering(Stager):
             self._inner_loop(loop, first)
         elif isinstance(first, Write):
             self._write(loop, first)
+        else:
+            self.p = delete_unread(self.p, loop)
 
     def _body(self, loop: ForCursor) -> BlockCursor:
         body = self.p.forward(loop).body()
@@ -102,7 +106,7 @@ class Lowering(Stager):
     def _branch(self, loop: ForCursor, branch: IfCursor) -> None:
         if not self._planner(loop).varies(branch.cond().node()) and self._unswitch(branch):
             branch = self.p.forward(branch)
-            for side in [*branch.body(), *(branch.orelse() or ())]:
+            for side in [*branch.body(), *else_of(branch)]:
                 self.lower(expect(ForCursor, side))
         elif self._flatten(branch):
             self.lower(loop)

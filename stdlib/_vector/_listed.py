@@ -44,6 +44,7 @@ def check_call_site(proc: Procedure, call_cursor: Stmts) -> Procedure:
     """Return `proc` if each buffer in a call has its parameter's memory and precision."""
     call = expect(CallCursor, stmt_at(proc, call_cursor))
     node, declared = call.node(), declarations(call)
+    assert isinstance(node, ir.Call)
     for param, arg in zip(node.callee.params, node.args, strict=True):
         if isinstance(arg, ir.Read | ir.Window) and (param.shape or param.type.is_numeric()):
             given, _ = source(declared, arg.name)
@@ -76,7 +77,9 @@ def replace_all_stmts(proc: Procedure, instructions: Sequence[Procedure] | Proce
 
 
 def procs(instructions: Sequence[Procedure] | Procedure) -> Sequence[Procedure]:
-    given = list(instructions) if isinstance(instructions, list | tuple) else [instructions]
+    given: list[Any] = (
+        list(instructions) if isinstance(instructions, list | tuple) else [instructions]
+    )
     if not all(isinstance(each, Procedure) for each in given):
         raise ArgumentTypeError(f"expected a list of instructions, not {instructions!r}")
     return given
@@ -109,9 +112,9 @@ def vectorize_with(
     kept = {s.id for s in ir.walk(p.node().body)} - {s.id for s in ir.walk([loop.node()])}
     cut = "guard" if tail.endswith("predicate") else tail
     p, (outer, lanes, rest) = divide_loop_(from_zero(p, loop), loop, width, cut, rc=True)
-    for s in reductions_in(lanes):
+    for update in reductions_in(lanes):
         with contextlib.suppress(SchedulingError):
-            p, _ = spread(p, s, outer, lanes, memory)
+            p, _ = spread(p, update, outer, lanes, memory)
     p = _staged(p, lanes, precision, memory, rules)
     p = fission_into_singles(parallelize_allocs(p, lanes), lanes)
     if tail == "cut_and_predicate":

@@ -14,6 +14,7 @@ from loopwright.cursors import (
     ForCursor,
     IfCursor,
     InvalidCursor,
+    InvalidCursorError,
 )
 from loopwright.memories import DRAM_STACK
 from loopwright.platforms import Machine
@@ -34,7 +35,7 @@ from .._recorded import Divided, cut_loop_, divide, divide_loop_, specialize_
 from ._lanes import Lowering
 from ._operations import limit_sign
 from ._preparing import holds_loops, require_straight, unit_for, with_own_scalars, without_aliases
-from ._ranges import by_guards, by_stride
+from ._ranges import by_guards, by_stride, without_edges
 from ._reductions import (
     fold_updates,
     reductions_in,
@@ -44,6 +45,7 @@ from ._reductions import (
 )
 from ._shapes import (
     body_of,
+    else_of,
     expr_at,
     reads_data,
 )
@@ -60,7 +62,11 @@ class Vectorized(NamedTuple):
 
     loop: ForCursor | InvalidCursor
     tail_loop: ForCursor | InvalidCursor
-    block: BlockCursor
+    block: BlockCursor | InvalidCursor
+
+
+_Loops = tuple[ForCursor | InvalidCursor, ForCursor | InvalidCursor]
+_NO_LOOPS = InvalidCursor(), InvalidCursor()
 
 
 @dataclass(frozen=True)
@@ -74,32 +80,48 @@ class Options:
 def vectorize_for(
     p: Procedure, loop: ForCursor, machine: Machine, options: Options
 ) -> tuple[Procedure, Vectorized]:
-    holder, ahead, behind = loop.parent(), len(loop.expand(None, 0)) - 1, len(loop.expand(0, None))
-    is_else = isinstance(holder, IfCursor) and loop not in list(holder.body())
     require_straight(loop, options.is_outer)
     p = without_aliases(p, loop)
     p = fold_updates(p, p.forward(loop))
     p = with_own_scalars(p, p.forward(loop))
     unit = unit_for(p.forward(loop), machine, options.stream)
-    made = []
+    made: list[_Loops] = []
     if not unit.holds(unit.lead):
-        p, *loops = _plain(p, p.forward(loop), unit, options)
+        p, loops = _plain(p, p.forward(loop), unit, options)
         made.append(loops)
     else:
         p, versions = by_stride(p, loop)
         for version in versions:
             stays_whole = _is_one_vector(p.forward(version), unit) or holds_loops(loop)
-            p, pieces = (p, [version]) if stays_whole else by_guards(p, version)
+            p, pieces = (p, [version]) if stays_whole else by_guards(*without_edges(p, version))
             for piece in pieces:
-                p, *loops = _vectors(from_zero(p, piece), piece, unit, options)
+                p, loops = _vectors(from_zero(p, piece), piece, unit, options)
                 made.append(loops)
-    holder = p.forward(holder) if holder else p
-    siblings = holder.orelse() if is_else else holder.body()
-    block = siblings[ahead : len(siblings) - behind + 1]
-    if options.stream and (fence := unit.role("fence", unit.lead)):
-        p = insert_noop_call(p, block.after(), machine.instructions[fence], [])
-        block = p.forward(block).expand(0, 1)
-    return simplify(p, block), Vectorized(*made[0], block)
+    if isinstance(block := _in_place_of(p, loop), BlockCursor):
+        if options.stream and (fence := unit.role("fence", unit.lead)):
+            p = insert_noop_call(p, block.after(), machine.instructions[fence], [])
+        p = simplify(p, block)
+    main, tail = (_surviving(p, each) for each in next(iter(made), _NO_LOOPS))
+    return p, Vectorized(main, tail, _in_place_of(p, loop))
+
+
+def _in_place_of(p: Procedure, old: ForCursor) -> BlockCursor | InvalidCursor:
+    """All that now lies between the statements that were beside a loop."""
+    holder, siblings = old.parent(), list(p.body())
+    if isinstance(holder, ForCursor | IfCursor):
+        siblings = list(p.forward(holder).body())
+    if isinstance(holder, IfCursor) and old in else_of(holder):
+        siblings = else_of(p.forward(holder))
+    ahead, behind = len(old.expand(None, 0)) - 1, len(old.expand(0, None)) - 1
+    new = siblings[ahead : len(siblings) - behind]
+    return new[0].expand(0, len(new) - 1) if new else InvalidCursor()
+
+
+def _surviving(p: Procedure, loop: ForCursor | InvalidCursor) -> ForCursor | InvalidCursor:
+    """`simplify` drops a loop that never runs."""
+    with contextlib.suppress(InvalidCursorError):
+        return p.forward(loop) if loop else loop
+    return InvalidCursor()
 
 
 def from_zero(p: Procedure, loop: ForCursor) -> Procedure:
@@ -130,7 +152,7 @@ def _divided(p: Procedure, loop: ForCursor, factor: int, tail: str) -> tuple[Pro
 
 def _vectors(
     p: Procedure, loop: ForCursor, unit: Unit, options: Options
-) -> tuple[Procedure, ForCursor | InvalidCursor, ForCursor | InvalidCursor]:
+) -> tuple[Procedure, _Loops]:
     loop, masks = p.forward(loop), options.tail.endswith("predicate")
     is_dynamic = reads_data(loop.hi().node())
     if masks and not is_dynamic and not _is_one_vector(loop, unit):
@@ -138,7 +160,7 @@ def _vectors(
             p = extend_loop(p, loop, 0, unit.width)
     if _is_one_vector(p.forward(loop), unit):
         p, _, guarded = _lowered(p, loop, None, unit)
-        return _masked(p, guarded, unit), InvalidCursor(), InvalidCursor()
+        return _masked(p, guarded, unit), _NO_LOOPS
     if options.tail == "shift" and not _trips_are(p, loop, f"_ >= {unit.width}"):
         is_long = FormattedExprStr(f"_ >= {unit.width}", loop.hi())
         p, (branch,) = specialize_(p, loop, is_long, rc=True)
@@ -148,7 +170,7 @@ def _vectors(
     p, accumulators, guarded = _lowered(p, lanes, outer, unit)
     is_rounded_up = masks and not _trips_are(loop.proc(), loop, f"_ % {unit.width} == 0")
     if guarded and (options.tail == "predicate" or is_dynamic or not is_rounded_up):
-        return _masked(p, guarded, unit), outer, InvalidCursor()
+        return _masked(p, guarded, unit), (outer, InvalidCursor())
     if guarded:
         p, tail = _cut_tail(p, outer, guarded, unit)
     elif options.tail == "shift" and not _trips_are(loop.proc(), loop, f"_ % {unit.width} == 0"):
@@ -156,7 +178,7 @@ def _vectors(
     copies = options.unroll or _copies(p.forward(outer), len(accumulators), unit)
     if copies > 1 and not is_dynamic:
         p, outer = _unrolled(p, outer, copies, accumulators, unit)
-    return p, outer, tail
+    return p, (outer, tail)
 
 
 def _copies(loop: ForCursor, reductions: int, unit: Unit) -> int:
@@ -187,7 +209,8 @@ def cut_last_vector(p: Procedure, outer: ForCursor, width: int) -> tuple[Procedu
     """Cut a loop up to `(n + width - 1) / width` at `n / width`, and return the second part."""
     trips = expr_at(p.forward(outer).hi(), (0, 0))
     p, (_, tail) = cut_loop_(p, outer, FormattedExprStr(f"_ / {width}", trips), rc=True)
-    p = bind_loop(p, tail, "seq") if tail.node().kind is ir.LoopKind.Par else p
+    if getattr(tail.node(), "kind", None) is ir.LoopKind.Par:
+        p = bind_loop(p, tail, "seq")
     return p, p.forward(tail)
 
 
@@ -214,7 +237,7 @@ def _unrolled(
     if accumulators and not _trips_are(p, outer, "_ > 0"):
         # A short loop then does not pay to set up the accumulators and to combine them.
         p, (branch,) = specialize_(p, outer, FormattedExprStr("_ > 0", outer.hi()), rc=True)
-        p = eliminate_dead_code(p, branch.orelse()[0])
+        p = eliminate_dead_code(p, else_of(branch)[0])
         outer = expect(ForCursor, branch.body()[0])
         copies = expect(ForCursor, outer.body()[0])
     for accumulator in accumulators:
@@ -223,9 +246,7 @@ def _unrolled(
     return unroll_loop(p, copies), outer
 
 
-def _plain(
-    p: Procedure, loop: ForCursor, unit: Unit, options: Options
-) -> tuple[Procedure, ForCursor, ForCursor | InvalidCursor]:
+def _plain(p: Procedure, loop: ForCursor, unit: Unit, options: Options) -> tuple[Procedure, _Loops]:
     """With no instructions, leave the loop to the C compiler. That may not regroup a reduction."""
     start, p = p, from_zero(p, loop)
     trial, (outer, lanes, _) = divide_loop_(p, loop, unit.width, "guard", rc=True)
@@ -234,9 +255,9 @@ def _plain(
     is_short = _trips_are(p, loop, f"_ < {count}")
     is_dynamic = reads_data(p.forward(loop).hi().node())
     if not reductions_in(loop) or is_short or is_dynamic or holds_loops(loop):
-        return start, loop, InvalidCursor()
+        return start, (loop, InvalidCursor())
     p, (outer, lanes, tail) = _divided(p, loop, count, "cut")
     for s in reductions_in(lanes):
         with contextlib.suppress(SchedulingError):
             p, _ = spread(p, s, outer, lanes, DRAM_STACK)
-    return p, outer, tail
+    return p, (outer, tail)

@@ -27,7 +27,11 @@ from ._unit import Role, Unit
 _Op = ir.BinaryOp
 _COMPARISONS = (_Op.Lt, _Op.Le, _Op.Eq, _Op.Ne, _Op.Gt, _Op.Ge)
 _ON_MASKS = {_Op.And: "mask_and", _Op.Or: "mask_or", ir.UnaryOp.Not: "mask_not"}
-_FUSED = {(_Op.Add, 0): "mul_add", (_Op.Sub, 0): "mul_sub", (_Op.Sub, 1): "neg_mul_add"}
+_FUSED: dict[tuple[object, int], str] = {
+    (_Op.Add, 0): "mul_add",
+    (_Op.Sub, 0): "mul_sub",
+    (_Op.Sub, 1): "neg_mul_add",
+}
 
 
 def role_name(op: ir.BinaryOp | ir.UnaryOp | ir.Function | ir.ReduceOp) -> str:

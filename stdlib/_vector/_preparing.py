@@ -28,6 +28,7 @@ from ._shapes import (
     concrete,
     declarations,
     is_literal,
+    name_of,
     source,
 )
 from ._unit import Unit
@@ -60,9 +61,9 @@ def without_aliases(p: Procedure, loop: ForCursor) -> Procedure:
     loop = p.forward(loop)
     idx = [i for access in accesses(body_of(loop)) for i in access.idx]
     indices = {e.name for e in ir.subexprs(idx) if isinstance(e, ir.Read) and not e.idx}
-    allocs = {s.node().name: s for s in statements(loop.body()) if isinstance(s, AllocCursor)}
+    allocs = {name_of(s): s for s in statements(loop.body()) if isinstance(s, AllocCursor)}
     for s in list(statements(loop.body()))[::-1]:
-        if isinstance(s, AssignCursor) and (name := s.node().name) in indices & allocs.keys():
+        if isinstance(s, AssignCursor) and (name := name_of(s)) in indices & allocs.keys():
             with contextlib.suppress(SchedulingError):
                 p = delete_buffer(inline_assign(p, s), allocs[name])
                 indices |= {e.name for e in ir.subexprs([s.rhs().node()]) if isinstance(e, ir.Read)}
@@ -71,9 +72,9 @@ def without_aliases(p: Procedure, loop: ForCursor) -> Procedure:
 
 def with_own_scalars(p: Procedure, loop: ForCursor) -> Procedure:
     """Where each iteration sets an outer scalar and then reads it, give it one of its own."""
-    local = {s.name for s in body_of(loop) if isinstance(s, ir.Alloc)}
+    local = {s.name for s in ir.walk(body_of(loop)) if isinstance(s, ir.Alloc)}
     read = {e.name for e in accesses(body_of(loop)) if isinstance(e, ir.Read)}
-    for s in loop.body():
+    for s in statements(loop.body()):
         node = s.node()
         if isinstance(node, ir.Assign) and not node.idx and node.name in read - local:
             local.add(node.name)

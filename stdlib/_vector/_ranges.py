@@ -9,14 +9,16 @@ from loopwright import Procedure, ir
 from loopwright.cursors import BinaryOpCursor, ExprCursor, ForCursor, IfCursor, PassCursor
 from loopwright.primitives import (
     FormattedExprStr,
-    delete_pass,
+    delete_unread,
     eliminate_dead_code,
     rewrite_expr,
+    simplify,
+    surely,
 )
 
 from .._nests import expect, statements, variable
 from .._recorded import cut_loop_, specialize_
-from ..inspection import IndexRange, index_range_analysis
+from ..inspection import IndexRange, get_my_stmt, index_range_analysis
 from ._operations import limit_sign
 from ._shapes import (
     Path,
@@ -24,14 +26,18 @@ from ._shapes import (
     body_of,
     conjuncts,
     declarations,
+    else_of,
     expr_at,
     movement,
     operation,
     parts,
     reads_data,
     source,
+    step,
     unit_strides,
 )
+
+_FEW = 8  # iterations, which are not worth vectors
 
 
 def by_stride(p: Procedure, loop: ForCursor) -> tuple[Procedure, list[ForCursor]]:
@@ -47,7 +53,60 @@ def by_stride(p: Procedure, loop: ForCursor) -> tuple[Procedure, list[ForCursor]
     if not tests:
         return p, [loop]
     p, (branch,) = specialize_(p, loop, " and ".join(dict.fromkeys(tests)), rc=True)
-    return p, [expect(ForCursor, side[0]) for side in (branch.body(), branch.orelse())]
+    return p, [expect(ForCursor, s) for s in (*branch.body(), *else_of(branch))]
+
+
+def without_edges(p: Procedure, loop: ForCursor) -> tuple[Procedure, ForCursor]:
+    """Peel the few iterations at each end that a clamp or a test such as `i == 0` sets apart."""
+    loop = p.forward(loop)
+    if reads_data(*ir.operands(loop.node())):
+        return p, loop
+    lo, hi = (index_range_analysis(e, {}) for e in (loop.lo(), loop.hi()))
+    points = [
+        _crossing(e, loop) for e in _index_tests(loop) if not limit_sign(e.node(), variable(loop))
+    ]
+    first = max((x + 1 for point in points if (x := _small(point - lo)) is not None), default=0)
+    last = max((x for point in points if (x := _small(hi - point)) is not None), default=0)
+    if not (first or last):
+        return p, loop
+    if first:
+        cut = FormattedExprStr(f"min(_ + {first}, _)", loop.lo(), loop.hi())
+        p, (_, loop) = cut_loop_(p, loop, cut, rc=True)
+    if last:
+        p = cut_loop_(p, loop, FormattedExprStr(f"max(_, _ - {last})", loop.lo(), loop.hi()))
+    for test in _index_tests(p.forward(loop))[::-1]:
+        for text, value in (("_", "True"), ("not _", "False")) if test.type().is_bool() else ():
+            if surely(p, get_my_stmt(p, test), FormattedExprStr(text, test)):
+                p = rewrite_expr(p, test, value)
+                break
+    return simplify(p, p.forward(loop).body()), loop
+
+
+def _small(distance: IndexRange) -> int | None:
+    return distance.lo if distance.base == "0" and distance.lo in range(_FEW) else None
+
+
+def _index_tests(loop: ForCursor) -> list[ExprCursor]:
+    """The comparisons, `min`s and `max`es of indices whose two sides meet at one iteration."""
+    found = []
+    for s in statements(loop.body()):
+        for path, e in parts(s.node()):
+            sides = ir.operands(e)
+            is_test = e.type.is_bool() or operation(e) in (ir.Function.Min, ir.Function.Max)
+            if is_test and len(sides) == 2 and sides[0].type.is_indexable() and not reads_data(e):
+                found += [expr_at(s, path)] * (_closing_speed(e, loop) in (-1, 1))
+    return found
+
+
+def _closing_speed(e: ir.Expr, loop: ForCursor) -> int | None:
+    a, b = (step(side, variable(loop)) for side in ir.operands(e))
+    return None if a is None or b is None else a - b
+
+
+def _crossing(test: ExprCursor, loop: ForCursor) -> IndexRange:
+    """The value of the loop's variable at which the two sides are equal."""
+    a, b = (index_range_analysis(expr_at(test, (k,)), {loop.name(): (0, 0)}) for k in (0, 1))
+    return (b - a) * (_closing_speed(test.node(), loop) or 0)
 
 
 class _Limit(NamedTuple):
@@ -81,14 +140,18 @@ def by_guards(p: Procedure, loop: ForCursor) -> tuple[Procedure, list[ForCursor]
             sides.append((side, is_short))
     for is_upper in (False, True):
         p = _without_limits(p, loop, is_upper, holds=True)
-    busy = [(side, is_short) for side, is_short in sides if not _is_idle(p.forward(side))]
-    p = delete_pass(p) if len(busy) < len(sides) else p
-    return p, [loop, *(side for side, is_short in busy if not is_short)]
+    pieces = []
+    for piece, is_short in [(loop, False), *sides]:
+        if _is_idle(p.forward(piece)):
+            p = delete_unread(p, piece)
+        elif not is_short:
+            pieces.append(piece)
+    return p, pieces
 
 
 def _is_small(distance: IndexRange, is_upper: bool) -> bool:
     """Is the piece between a limit and the loop's own end one of a few iterations at most?"""
-    return distance.base == "0" and (distance.lo or 0) * (-1 if is_upper else 1) < 4
+    return distance.base == "0" and (distance.lo or 0) * (-1 if is_upper else 1) < _FEW
 
 
 def _is_idle(loop: ForCursor) -> bool:
@@ -111,11 +174,9 @@ def _limits(loop: ForCursor) -> list[_Limit]:
             if (sign := limit_sign(e, variable(loop))) and not reads_data(e):
                 test = expr_at(cond, path)
                 assert isinstance(test, BinaryOpCursor)
-                at_zero = {loop.name(): (0, 0)}
-                lhs, rhs = (index_range_analysis(x, at_zero) for x in (test.lhs(), test.rhs()))
-                # It holds while `sign * i < margin`.
-                margin = (rhs - lhs if "<" in test.op() else lhs - rhs) + ("=" in test.op())
-                found.append(_Limit(cond, path, sign > 0, margin if sign > 0 else 1 - margin))
+                is_strict = "=" not in test.op()
+                value = _crossing(test, loop) + int(is_strict == (sign < 0))
+                found.append(_Limit(cond, path, sign > 0, value))
     return found
 
 

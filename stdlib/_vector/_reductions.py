@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Hashable
 
-from loopwright import Memory, Procedure, SchedulingError, ir
+from loopwright import ArgumentValueError, Memory, Procedure, SchedulingError, ir
 from loopwright.cursors import (
     AllocCursor,
     AssignCursor,
@@ -22,9 +22,14 @@ from loopwright.primitives import (
 
 from .._nests import chain, expect, fresh, statements, variable, variables
 from ._operations import role_name
-from ._shapes import element, operation, place
+from ._shapes import element, expr_at, operation, place
 from ._staging import broadcast
 from ._unit import Unit
+
+_REDUCERS = {
+    *(ir.BinaryOp.Add, ir.BinaryOp.Mul, ir.Function.Max, ir.Function.Min),
+    *(ir.BinaryOp.BitAnd, ir.BinaryOp.BitOr, ir.BinaryOp.BitXor),
+}
 
 
 def fold_updates(p: Procedure, loop: ForCursor) -> Procedure:
@@ -33,7 +38,7 @@ def fold_updates(p: Procedure, loop: ForCursor) -> Procedure:
         node = s.node()
         if isinstance(s, AssignCursor) and isinstance(node, ir.Assign):
             if variable(loop) not in variables(*node.idx) or _is_scatter(node):
-                with contextlib.suppress(SchedulingError):
+                with contextlib.suppress(SchedulingError, ArgumentValueError):
                     p = _folded(p, s, place(node))
     return p
 
@@ -43,27 +48,29 @@ def _is_scatter(s: ir.Assign) -> bool:
 
 
 def _folded(p: Procedure, s: AssignCursor, target: Hashable) -> Procedure:
-    rhs = p.forward(s).rhs()
-    op = operation(rhs.node())
+    op = operation(p.forward(s).rhs().node())
 
     def holds_target(e: ir.Expr) -> bool:
         if isinstance(e, ir.Read):
             return place(e) == target
-        return operation(e) is op and any(map(holds_target, ir.operands(e)))
+        is_regroupable = operation(e) is op and op in (ir.BinaryOp.Add, ir.BinaryOp.Mul)
+        return is_regroupable and any(map(holds_target, ir.operands(e)))
 
-    if op is None or not holds_target(rhs.node()):
+    if op is ir.BinaryOp.Sub and holds_target(ir.operands(p.forward(s).rhs().node())[0]):
+        return fold_into_reduce(p, s, negate=True)
+    if op not in _REDUCERS or not any(map(holds_target, ir.operands(p.forward(s).rhs().node()))):
         return p
-    if op in (ir.BinaryOp.Add, ir.BinaryOp.Mul):
-        # Move the target to the far right, then to the front.
-        while not isinstance((e := p.forward(s).rhs()).lhs().node(), ir.Read) or not holds_target(
-            e.lhs().node()
-        ):
-            is_nested = holds_target(e.rhs().node()) and not isinstance(e.rhs().node(), ir.Read)
-            if is_nested and not holds_target(e.rhs().rhs().node()):
-                p = commute_expr(p, [e.rhs()])
-            else:
-                p = left_reassociate_expr(p, e) if is_nested else commute_expr(p, [e])
-    return fold_into_reduce(p, s)
+    while True:  # Move the target to the far right, and from there to the front.
+        e = p.forward(s).rhs()
+        first, second = ir.operands(e.node())
+        if isinstance(first, ir.Read) and holds_target(first):
+            return fold_into_reduce(p, s)
+        if isinstance(second, ir.Read) or not holds_target(second):
+            p = commute_expr(p, [e])
+        elif holds_target(ir.operands(second)[1]):
+            p = left_reassociate_expr(p, e)
+        else:
+            p = commute_expr(p, [expr_at(e, (1,))])
 
 
 def reductions_in(lanes: ForCursor) -> list[ReduceCursor]:

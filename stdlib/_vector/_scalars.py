@@ -17,6 +17,7 @@ from loopwright.cursors import (
     InvalidCursor,
     ReadCursor,
     ReduceCursor,
+    StmtCursor,
     UnaryMinusCursor,
 )
 from loopwright.primitives import bind_expr, set_memory, set_precision
@@ -34,7 +35,7 @@ from ..inspection import (
 )
 from ..inspection._arguments import INV
 from ..inspection._traversal import operands
-from ._shapes import declarations, element, expr_at, parts, source
+from ._shapes import declarations, element, expr_at, name_of, parts, source
 
 Exprs = ExprCursor | ExprListCursor | Sequence[ExprCursor] | str
 # The operands of a fused operation. The expressions of an inner list share one operand.
@@ -49,7 +50,7 @@ class Bound(NamedTuple):
 
 def exprs_at(p: Procedure, exprs: Exprs) -> list[ExprCursor]:
     require_proc(p)
-    items = list(exprs) if isinstance(exprs, list | tuple | ExprListCursor) else [exprs]
+    items: list[Any] = list(exprs) if isinstance(exprs, list | tuple | ExprListCursor) else [exprs]
     found = [p.find(e) if isinstance(e, str) else p.forward(e) for e in items]
     if not found or not all(isinstance(e, ExprCursor) for e in found):
         raise ArgumentTypeError(f"expected one or more expressions, not {exprs!r}")
@@ -72,19 +73,19 @@ def bind_and_set_expr(
     old = set(declarations(uses[0]))
     proc = bind_expr(proc, uses, new_name or next(get_unique_names(proc)))
     allocs = (s for s in statements(proc.body()) if isinstance(s, AllocCursor))
-    alloc = next(s for s in allocs if s.node().name not in old)
+    alloc = next(s for s in allocs if name_of(s) not in old)
     fill = expect(AssignCursor, alloc.next())
     reads = [
         expr_at(s, path)
         for s in statements(fill.expand(0, None))
         for path, e in parts(s.node())
-        if isinstance(e, ir.Read) and e.name is alloc.node().name
+        if isinstance(e, ir.Read) and e.name is name_of(alloc)
     ]
     return _placed(proc, alloc, precision, memory), Bound(alloc, fill.rhs(), reads)
 
 
-def _memory_of(access: ReadCursor | AssignCursor | ReduceCursor) -> type[Memory]:
-    return source(declarations(access), access.node().name)[0].mem
+def _memory_of(access: ExprCursor | StmtCursor) -> type[Memory]:
+    return source(declarations(access), name_of(access))[0].mem
 
 
 def stage_expr_into_memory(
@@ -105,7 +106,8 @@ def fma_rule(proc: Procedure, expr: ExprCursor) -> list[ExprCursor] | None:
         return None
     owner = expr.parent()
     if is_mul(proc, expr) and isinstance(owner, ReduceCursor):
-        return [expr.lhs(), expr.rhs()] if owner.node().op is ir.ReduceOp.Add else None
+        is_sum = getattr(owner.node(), "op", None) is ir.ReduceOp.Add
+        return [expr.lhs(), expr.rhs()] if is_sum else None
     for product, other in ((expr.lhs(), expr.rhs()), (expr.rhs(), expr.lhs())):
         if is_add(proc, expr) and isinstance(product, BinaryOpCursor) and is_mul(proc, product):
             return [product.lhs(), product.rhs(), other]
@@ -174,9 +176,9 @@ def dealias(proc: Procedure, stmt: Stmts) -> Procedure:
     if not isinstance(s, AssignCursor | ReduceCursor):
         raise ArgumentTypeError("expected an assignment or a reduction", at=s)
     declared = declarations(s)
-    taken = {source(declared, s.node().name)[0]}
+    taken = {source(declared, name_of(s))[0]}
     for read in _value_reads(s.rhs()):
-        buffer, _ = source(declared, read.node().name)
+        buffer, _ = source(declared, name_of(read))
         if buffer in taken:
             proc = bind_and_set_expr(proc, read, "R", buffer.mem)
         taken.add(buffer)

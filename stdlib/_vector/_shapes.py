@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from loopwright import ir
 from loopwright.cursors import (
     AssignCursor,
+    BlockCursor,
     Cursor,
     ExprCursor,
     ForCursor,
@@ -44,7 +45,7 @@ def key(e: ir.Expr) -> Hashable:
     """Equal for expressions that are spelt alike."""
     names = (f.name for f in dataclasses.fields(e) if f.name not in ("span", "value"))
     labels = (x for name in names if not isinstance(x := getattr(e, name), ir.Node | tuple))
-    return type(e), repr(getattr(e, "value", "")), *labels, *map(key, ir.operands(e))
+    return type(e).__name__, repr(getattr(e, "value", "")), *labels, *map(key, ir.operands(e))
 
 
 def place(access: Access) -> Hashable:
@@ -162,6 +163,17 @@ def accesses(stmts: Sequence[ir.Stmt]) -> Iterator[Access]:
         yield from (e for e in ir.subexprs(ir.operands(s)) if isinstance(e, ir.Read))
         if isinstance(s, ir.Assign | ir.Reduce):
             yield s
+
+
+def name_of(cursor: StmtCursor | ExprCursor) -> ir.Sym:
+    """The buffer that is declared, read or written there."""
+    node = cursor.node()
+    assert isinstance(node, Access | ir.Alloc)
+    return node.name
+
+
+def else_of(branch: IfCursor) -> list[StmtCursor]:
+    return list(block) if isinstance(block := branch.orelse(), BlockCursor) else []
 
 
 def body_of(loop: ForCursor) -> Sequence[ir.Stmt]:

@@ -19,6 +19,7 @@ from loopwright.primitives import (
     unroll_loop,
 )
 
+from .._effects import mentioned
 from .._nests import (
     Loop,
     Stmts,
@@ -37,7 +38,7 @@ from .._recorded import divide_loop_
 from ..inspection import get_enclosing_loop
 from ._reductions import reductions_in, spread
 from ._scalars import Exprs, bind_and_set_expr
-from ._shapes import parts
+from ._shapes import else_of, name_of, parts
 
 _INTERLEAVED_TAILS = ("cut", "cut_and_guard", "recursive", "specialize")
 
@@ -73,8 +74,9 @@ def parallelize_allocs(proc: Procedure, cursor: Stmts) -> Procedure:
 
 
 def _scope_at(p: Procedure, cursor: Stmts) -> ForCursor | IfCursor:
-    is_name = isinstance(cursor, str) and cursor.split("#")[0].strip().isidentifier()
-    found = loop_at(p, cursor) if is_name else stmt_at(p, cursor)
+    if isinstance(cursor, str) and cursor.partition("#")[0].strip().isidentifier():
+        return loop_at(p, cursor)
+    found = stmt_at(p, cursor)
     return found if isinstance(found, IfCursor) else expect(ForCursor, found)
 
 
@@ -140,18 +142,13 @@ def _spread(
 
 def _unrolled(p: Procedure, allocs: list[AllocCursor], lanes: ForCursor) -> Procedure:
     for alloc in allocs:
-        name = alloc.node().name
         loops = [s for s in p.forward(alloc).expand(0, None) if isinstance(s, ForCursor)]
-        ends = [s for s in loops if any(getattr(e, "name", None) is name for e in _nodes(s))]
+        ends = [s for s in loops if name_of(alloc) in mentioned(s)]
         p = unroll_loop(unroll_loop(p, ends[0]), ends[-1])
     p = unroll_loop(p, lanes)
     for alloc in allocs:
         p = unroll_buffer(p, alloc, 0)
     return p
-
-
-def _nodes(loop: ForCursor) -> list[object]:
-    return [x for s in statements(loop) for x in (s.node(), *(e for _, e in parts(s.node())))]
 
 
 def parallelize_reduction(
@@ -207,18 +204,19 @@ def interleave_loop(
     if factor is None:
         return _interleaved(proc, loop, par_reduce, memory)
     cut = "cut_and_guard" if tail == "cut_and_guard" else "cut"
-    proc, (_, inner, rest) = divide_loop_(proc, loop, factor, cut, rc=True)
-    proc = _interleaved(proc, inner, par_reduce, memory)
+    proc, divided = divide_loop_(proc, loop, factor, cut, rc=True)
+    proc = _interleaved(proc, divided.inner_loop, par_reduce, memory)
+    rest = proc.forward(expect(ForCursor, divided.tail_loop))
     if tail == "recursive" and factor > 3:
         return interleave_loop(proc, rest, factor // 2, par_reduce, memory, tail)
     if tail == "specialize" and factor > 2:
-        rest, counts = proc.forward(rest), range(2, factor)
+        counts = range(2, factor)
         proc = specialize(proc, rest, [f"{rest.hi()} == {count}" for count in counts])
         branch = proc.forward(rest.as_block())[0]
         for count in counts:
             case = expect(ForCursor, expect(IfCursor, branch).body()[0])
             proc = _interleaved(rewrite_expr(proc, case.hi(), count), case, False, memory)
-            branch = expect(IfCursor, branch).orelse()[0]
+            branch = else_of(expect(IfCursor, branch))[0]
     return proc
 
 

@@ -14,7 +14,6 @@ from loopwright.primitives import FormattedExprStr, call_site_mem_aware_replace,
 
 from .._nests import expect, fresh, statements
 from .._recorded import stage_mem_
-from ..inspection._traversal import operands
 from ._shapes import Access, concrete, declarations, expr_at, parts, source
 
 
@@ -58,7 +57,9 @@ class Unit:
     def memory(self, type: ir.ScalarType) -> type[Memory]:
         if not self.holds(type):
             return DRAM_STACK
-        return self.machine.mask_memory if type.is_bool() else self.machine.vector_memory
+        memory = self.machine.mask_memory if type.is_bool() else self.machine.vector_memory
+        assert memory, "a machine that loads masks has a memory for them"
+        return memory
 
     def home(self, type: ir.ScalarType) -> type[Memory]:
         """Where a variable lives. A mask can only be computed: it cannot be copied or updated."""
@@ -98,7 +99,7 @@ class Unit:
             for use, cursor in [*uses, *([(node, s)] if isinstance(node, Access) else [])]:
                 buffer, _ = source(declared, use.name)
                 if self.is_register(buffer):
-                    leading = operands(cursor)[: len(use.idx) - 1]
+                    leading = [expr_at(cursor, (k,)) for k in range(len(use.idx) - 1)]
                     text = f"{use.name.name}[{'_, ' * len(leading)}0:{self.width}]"
                     return buffer, FormattedExprStr(text, *leading)
         return None

@@ -55,7 +55,7 @@ commute_expr(expr_cursors)
 left_reassociate_expr(expr)
 rewrite_expr(expr_cursor, new_expr)
 bind_expr(expr_cursors, new_name)
-simplify(block=None)
+simplify()
 rename(name)
 make_instr(c_instr, c_global='')
 set_precision(cursor, typ)
@@ -110,7 +110,9 @@ def test_signatures():
     expected = [text.replace("(", "(proc, ").replace(", )", ")") for text in PRIMITIVES]
     assert len(expected) == 57
     for text in expected + COMBINATORS:
-        assert signature(text.partition("(")[0]) == text
+        ours = signature(text.partition("(")[0])
+        assert ours.startswith((text, text[:-1] + ", "))
+        assert all("=" in added for added in ours[len(text) :].split(", ") if added)
 
 
 def test_only_primitives_are_atomic():

@@ -69,8 +69,9 @@ IN_REGISTERS = {
     "y[i] = 2.0 - x[i] * x[i]": "neg_mul_add copy",
     "sums[0] += x[i] * y[i]": "fma masked_fma sum",
     "sums[0] = x[i] + (sums[0] + y[i])": "accumulate sum",
-    "a = max(a, x[i])": "accumulate_max reduce_max_scalar",
+    "a = max(x[i], a)": "accumulate_max reduce_max_scalar",
     "counts[0] ^= ints[i] >> 1": "accumulate_xor shr",
+    "a = a - x[i]": "neg accumulate",
     "t += x[i]": "load_f32 sum_scalar",
     "y[i] = wide[i] * t": "store_f32",
     "y[i] = f32(bytes[i]) * f32(i)": "load_ui8 iota",
@@ -78,6 +79,7 @@ IN_REGISTERS = {
     "y[i] = exp(x[i]) + sigmoid(x[i])": "exp sigmoid",
     "if x[i] > 0.0 and y[i] != a:\n y[i] = x[i]\nelse:\n y[i] = 0.5": "select mask_and",
     "if i < m:\n y[i] = x[i]": "load store",
+    "if i < m:\n pass\nelse:\n y[i] = x[i]": "load store",
     "if n > 8:\n y[i] = x[8]": "broadcast",
     "columns[i, 0] = grid[i, 1]": "load_strided store_strided",
     "y[i] = w[i]": "load load_strided",
@@ -113,6 +115,20 @@ def test_what_has_no_instruction_goes_lane_by_lane(body, role):
     q = vectorize(p := loop(body), "i", AVX)
     assert calls(q, role)
     assert_same(p, q, (1, 19))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i] = x[max(i - 2, 0)] + x[min(i + 1, n - 1)]",
+        "if i == 0 or i == n - 1:\n y[i] = 0.0\nelse:\n y[i] = x[i - 1] + x[i + 1]",
+        "y[i] = select(i > 0, x[i - 1], 0.0)",
+    ],
+)
+def test_edges_are_peeled(body):
+    q, made = vectorize(p := loop(body), "i", AVX, rc=True)
+    assert not lane_writes(made.loop)
+    assert_same(p, q, (1, 2, 3, 19))
 
 
 def test_a_machine_may_lack_any_role_but_load_and_store():
@@ -186,7 +202,7 @@ def test_an_outer_loop(tail):
     )
     q, made = vectorize_outer(p, "i", AVX, tail, rc=True)
     assert calls(q, "fma load_strided")
-    assert not any(isinstance(s, ir.Assign | ir.Reduce) for s in ir.walk([made.loop.node()]))
+    assert not lane_writes(made.loop)
     assert_same(p, q)
 
 

@@ -39,14 +39,15 @@ DTYPES = {"f32": "f4", "f64": "f8", "i32": "i4", "i16": "i2", "ui8": "u1", "bool
 INPUTS = {
     "f32": "x[i] x[i] x[i] w[i] long[i+3] long[2*i] long[3+n-i] long[i/2] grid[i,1] "
     "table[bytes[i]] a x[0] 2.0 f32(i%4) f32(i) f32(ints[i]) f32(bytes[i]) f32(wide[i]) "
-    "long[min(i+1,n)]",
+    "long[min(i+1,n)] x[max(i-1,0)]",
     "f64": "wide[i] wide[i] f64(x[i]) f64(ints[i]) f64(a) 3.0 wide[n-1-i]",
     "i32": "ints[i] ints[i] i32(bytes[i]) i32(x[i]) i32(i) 3 ints[0] i32(flags[i])",
 }
 OUTPUTS = {"f32": ["y[i]", "z[i + 10]", "columns[i, 1]"], "f64": ["d[i]"], "i32": ["k[i]", "h[i]"]}
 REDUCTIONS = {
     "f32": ["sums[0] += {}", "sums[1] = max(sums[1], {})", "sums[2] = min(sums[2], {})"]
-    + ["sums[3] *= select(({}) > x[i], 1.0, -1.0)", "sums[0] = {} + sums[0]", "t += {}"],
+    + ["sums[3] *= select(({}) > x[i], 1.0, -1.0)", "sums[0] = {} + sums[0]", "t += {}"]
+    + ["sums[0] = sums[0] - ({})"],
     "f64": ["t += {}"],
     "i32": [f"counts[{k}] {op}= {{}}" for k, op in enumerate("+*|&^")]
     + ["counts[5] = max(counts[5], {})", "bins[bytes[i]] += {}"],
@@ -124,7 +125,9 @@ class RandomLoop:
             return self._one(f"{a} and {b}", f"{a} or {b}", f"not {a}")
         type = self._one(*self._types)
         data = f"{type}({self._leaf(type)}) {self._one('<', '>=', '==', '!=')} {self._input(type)}"
-        return self._one(data, data, data, "flags[i]", "i < m", "i > 2", "i % 3 == 0", "m > 4")
+        return self._one(
+            data, data, data, "flags[i]", "i < m", "i > 2", "i != 0", "i % 3 == 0", "m > 4"
+        )
 
 
 def arguments(seed, n, allocate=np.empty):

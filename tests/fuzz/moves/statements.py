@@ -4,6 +4,7 @@ from loopwright import ir
 from loopwright._compiler.analysis.effects import touched
 from loopwright._compiler.ir.operators import operation
 from loopwright._compiler.ir.printer import describe
+from loopwright._compiler.ir.spelling import REDUCTIONS
 from loopwright._compiler.ir.traverse import expr_key
 
 from ..picker import expr_text
@@ -72,7 +73,7 @@ def fold_into_reduce(pick):
         first = [expr_key(e) for e in ir.operands(s.node.rhs)[:1]]
         return first == [expr_key(target)] or pick.chance(0.02)
 
-    return str(pick.stmt(ir.Assign, plausible))
+    return f"{pick.stmt(ir.Assign, plausible)}, negate={pick.chance(0.7)}"
 
 
 @move(1.5)
@@ -99,7 +100,7 @@ _REGROUPED = (ir.BinaryOp.Add, ir.BinaryOp.Mul)
 
 @move(0.4)
 def commute_expr(pick):
-    found = (pick.expr(lambda e: operation(e) in _REGROUPED and e.type.is_numeric()) for _ in "ab")
+    found = (pick.expr(lambda e: operation(e) in REDUCTIONS and e.type.is_numeric()) for _ in "ab")
     return f"[{', '.join([text for _, text, _ in found][: pick.one(1, 1, 2)])}]"
 
 

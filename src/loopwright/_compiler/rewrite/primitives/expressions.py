@@ -13,7 +13,8 @@ from ...ir.errors import ArgumentValueError, SchedulingError
 from ...ir.nodes import BinaryOp, ScalarType
 from ...ir.operators import operation
 from ...ir.printer import describe
-from ...ir.traverse import is_buffer, operands, with_exprs
+from ...ir.spelling import REDUCTIONS
+from ...ir.traverse import is_buffer, operands, with_exprs, with_operands
 from ..conversions import combined
 from ..edit import Edit
 from ..kinds import AllExpressions, Expression, NewExpr
@@ -29,11 +30,11 @@ _REGROUPABLE = (BinaryOp.Add, BinaryOp.Mul)
 
 @primitive
 def commute_expr(proc: Procedure, expr_cursors: AllExpressions) -> Edit:
-    """Swap the operands of each `+` or `*` on data."""
+    """Swap the operands of each `+` or `*` on data, or of another operator of reductions."""
     for cursor in expr_cursors:
-        if operation(cursor._node) not in _REGROUPABLE or not cursor._node.type.is_numeric():
+        if operation(cursor._node) not in REDUCTIONS or not cursor._node.type.is_numeric():
             raise ArgumentValueError(f"`{cursor}` is not a sum or a product of data", at=cursor)
-    return Edit.exprs(expr_cursors, lambda e: replace(e, lhs=e.rhs, rhs=e.lhs))
+    return Edit.exprs(expr_cursors, lambda e: with_operands(e, operands(e)[::-1]))
 
 
 @primitive

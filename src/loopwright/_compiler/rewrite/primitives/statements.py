@@ -17,9 +17,9 @@ from ...ir.errors import ArgumentValueError, SchedulingError
 from ...ir.operators import operation
 from ...ir.spelling import REDUCERS, REDUCTIONS
 from ...ir.traverse import blocks, operands, same_exprs, with_blocks
-from ..conversions import combined, converted
+from ..conversions import combined, converted, pinned
 from ..edit import Edit
-from ..kinds import Assignment, BlockOfTwo, Gap, Reduction, Write
+from ..kinds import Assignment, BlockOfTwo, Flag, Gap, Reduction, Write
 from ..obligations import refuse_conflict, require, require_no_escape
 from ..primitive import primitive
 from ..sites import context_at, target_type
@@ -142,10 +142,16 @@ def split_write(proc: Procedure, stmt: Write) -> Edit:
 
 
 @primitive
-def fold_into_reduce(proc: Procedure, assign: Assignment) -> Edit:
-    """Make `a = a + e` into `a += e`, and likewise for the other reductions."""
+def fold_into_reduce(proc: Procedure, assign: Assignment, negate: Flag = False) -> Edit:
+    """Make `a = a + e` into `a += e`, and likewise for the other reductions.
+
+    With `negate`, `a = a - e` becomes `a += -e`.
+    """
     s = assign._node
     op, parts = operation(s.rhs), operands(s.rhs)
+    if negate and op is ir.BinaryOp.Sub:
+        e = pinned(parts[1], s.rhs.type)
+        op, parts = ir.BinaryOp.Add, (parts[0], ir.Unary(ir.UnaryOp.Neg, e, e.type, e.span))
     target = ir.Read(s.name, s.idx, s.rhs.type)
     if (
         not isinstance(op, ir.BinaryOp | ir.Function)
