@@ -39,6 +39,8 @@ _DOUBLES = {
 def neon(v: Vector) -> Spellings:
     table = portable(v) | gnu(v) | _ANY_TYPE
     table |= {"V": f"{v.c_family}x{v.lanes}_t", "s": v.arm_suffix}
+    if v.type == "f16":  # The intrinsics take pointers to `__fp16`, which is not `_Float16`.
+        table |= {op: gnu(v)[op] for op in ("load", "store")}
     if v.is_float or v.bits < 64:
         table |= _EXTREMA
     if v.is_float:

@@ -90,7 +90,8 @@ def test_no_warnings(name, tmp_path):
     by_role = {}
     for (role, _), p in machine.instructions.items():
         by_role.setdefault(role, []).append(p)
-    instrs = [ps[k % len(ps)] for k, ps in enumerate(by_role.values())] + without_a_role(machine)
+    instrs = [ps[k % len(ps)] for k, ps in enumerate(by_role.values())]
+    instrs = dict.fromkeys(instrs + named(machine))
     compile_procs([caller_of(p, machine) for p in instrs], tmp_path, "all.c", "all.h")
     flags = feature_flags({f for p in instrs for f in p.node().instr.features})
     for command in commands:
