@@ -17,8 +17,8 @@ from loopwright.testing import fit_sizes, make_inputs
 from ._effects import used, written
 from ._limits import Limits, machine_limits
 
-# Statements a call, when the sizes are left to us: about a millisecond, vectorized.
-_WORK = 2e7
+# Statements a call, when the sizes are left to us: milliseconds, if vectorized.
+_WORK = 4e7
 _BATCH_SECONDS = 0.002
 _FEWEST_SAMPLES = 3
 

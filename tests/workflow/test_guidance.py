@@ -20,7 +20,7 @@ from loopwright import (
 )
 from loopwright.memories import DRAM_STACK
 from loopwright.primitives import divide_loop, rename, repeat, replace, simplify, unroll_loop
-from loopwright.stdlib import benchmark, nlr_stmts
+from loopwright.stdlib import auto_stage_mem, benchmark, nlr_stmts
 from loopwright.testing import assert_equivalent
 
 
@@ -48,6 +48,7 @@ def test_history_names_the_users_line_and_the_library_call():
     assert [len(call) for call in steps.calls()] == [1, 1, 4] and not smear.history
     assert (steps[0].before, steps[-1].after, steps[0].arguments["div_const"]) == (smear, p, 2)
     assert steps[0].source().startswith("p = divide_loop(") and "2  repeat: 4 steps" in str(steps)
+    assert auto_stage_mem(smear, smear.find_loop("j"), "a").history[0].operator == "auto_stage_mem"
     assert p.as_written() == smear != simplify(fixed := p.partial_eval(3)).as_written() == fixed
 
 

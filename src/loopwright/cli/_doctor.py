@@ -24,6 +24,7 @@ from .. import __version__
 _Check: TypeAlias = Callable[[], str]
 
 _FEATURES = "avx2 fma f16c avx512f avx512bw avx512vnni neon sve sve2".split()
+_FOR_DEVELOPERS = ("dev", "docs", "slow-tests")
 _PROGRAMS = (
     ("C++", "c++", "g++", "the CUDA emulator"),
     ("CMake", "cmake", "cmake", "loopwright_add_library"),
@@ -166,7 +167,7 @@ def _extras() -> dict[str, list[str]]:
         for line in distribution.requires or ():
             if found := re.fullmatch(r"""(.*?) *;.*extra == ["'](.*)["']""", line):
                 extras.setdefault(found[2], []).append(found[1])
-    return {name: needs for name, needs in extras.items() if name != "dev"}
+    return {name: needs for name, needs in extras.items() if name not in _FOR_DEVELOPERS}
 
 
 def _packages(requirements: list[str]) -> str:

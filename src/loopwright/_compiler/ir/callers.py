@@ -47,7 +47,9 @@ def _is_public(module: str, name: str) -> bool:
     if module.startswith("loopwright._compiler"):
         module = "loopwright.primitives"
     while module.startswith("loopwright."):
-        if name in vars(sys.modules.get(module, sys)).get("__all__", ()):
+        # A lazy package keeps its names in `_api`.
+        home = sys.modules.get(f"{module}._api") or sys.modules.get(module, sys)
+        if name in vars(home).get("__all__", ()):
             return True
         module = module.rpartition(".")[0]
     return False

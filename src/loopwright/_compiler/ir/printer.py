@@ -11,7 +11,7 @@ from .base import Node, Sym, cached_on_node
 from .linebreaks import wrap
 from .nodes import BinaryOp
 from .spelling import BINARY, COMPARISONS, REDUCERS, UNARY
-from .traverse import call_order, operands, subexprs, walk
+from .traverse import blocks, call_order, operands, subexprs
 
 INDENT = "    "
 INSTR_MARK = "# @instr "
@@ -226,13 +226,17 @@ def _docstring(doc: str) -> list[str]:
     return (f'"""{doc}\n"""' if "\n" in doc else f'"""{doc}"""').split("\n")
 
 
-def _reserved(proc: ir.Proc) -> frozenset[str]:
-    exprs = subexprs(e for s in walk(proc.body) for e in operands(s))
-    return _LITERAL_WORDS & {repr(e.value).lstrip("-") for e in exprs if isinstance(e, ir.Const)}
+@cached_on_node
+def _reserved(node: ir.Proc | ir.Stmt) -> frozenset[str]:
+    exprs = () if isinstance(node, ir.Proc) else subexprs(operands(node))
+    own = _LITERAL_WORDS & {repr(e.value).lstrip("-") for e in exprs if isinstance(e, ir.Const)}
+    return own.union(*(_reserved(s) for block in blocks(node) for s in block))
 
 
-def proc_lines(proc: ir.Proc, with_asserts: bool = True) -> list[Line]:
-    printer = Printer(_reserved(proc))
+def proc_lines(
+    proc: ir.Proc, with_asserts: bool = True, kind: type[Printer] = Printer
+) -> list[Line]:
+    printer = kind(_reserved(proc))
     lines = [Line(0, printer.signature(proc))]
     if proc.instr:
         for number, text in enumerate(proc.instr.template.split("\n")):

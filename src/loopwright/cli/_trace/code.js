@@ -1,6 +1,6 @@
 // Draw lines of code. What a user wrote only ever becomes a text node.
 
-const CONTEXT_ROWS = 24, MOST_ROWS = 300, LONGEST_COMPARED = 400;
+const CONTEXT_ROWS = 20, MOST_ROWS = 160, LONGEST_COMPARED = 400;
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);

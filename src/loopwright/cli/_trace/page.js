@@ -84,12 +84,15 @@ function showCause({ steps, isCall }) {
 }
 
 function showCode(pane, from, to, note) {
+  const showsRemoved = $("show-removed").ariaPressed === "true";
+  const view = [$("track").selectedIndex, from, to, note, showsRemoved].join();
+  if ($(pane).dataset.view === view) return;
+  $(pane).dataset.view = view;
   const text = (state) => track.texts[pane].get(state).map((id) => data.lines[id]);
   const rows = diffRows(text(from), text(to));
   const [added, removed] = ["added", "removed"].map((kind) => rows.filter((row) => row.kind === kind).length);
   const change = from === to ? "" : added + removed ? `+${added} −${removed}` : "no change";
   $(`${pane}-note`).textContent = [note, change].filter(Boolean).join(": ");
-  const showsRemoved = $("show-removed").ariaPressed === "true";
   drawRows($(pane), rows.filter((row) => showsRemoved || row.kind !== "removed"), patterns[pane]);
 }
 
@@ -99,7 +102,7 @@ function showEmitted({ from, to }) {
   const latest = (limit) => [...states.keys()].findLast((k) => k <= limit && typeof states.get(k) !== "string");
   const shown = latest(to), base = shown === to ? latest(from) ?? to : shown;
   if (typeof states.get(to) === "string" || shown === undefined) {
-    $("c-note").textContent = "";
+    $("c-note").textContent = $("c").dataset.view = "";
     const reason = states.get(to) ?? "use --all to emit every step";
     $("c").replaceChildren(element("p", "message", `There is no code for this step: ${reason}`));
   } else if (shown < to) {

@@ -14,13 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from ... import LoopwrightError, Procedure, compile_procs_to_strings
-from ..._compiler.ir.printer import join_lines, proc_lines
-from ..._compiler.ir.traverse import call_order, walk
+from ..._compiler.ir.base import memo_of
+from ..._compiler.ir.nodes import Stmt
+from ..._compiler.ir.printer import Printer, join_lines, proc_lines
+from ..._compiler.ir.traverse import BINDERS, call_order, stmt_syms, walk
 from ..._compiler.rewrite.steps import HistoryStep
 from .._progress import Progress
 
 # Emitting is slower than scheduling, and building slower still, so a long track gets a sample.
-_EMITTED_STATEMENTS = 12_000
+_EMITTED_STATEMENTS = 8_000
 _TIMED_STATES = 48
 _SECONDS = 0.05
 _CONTEXT_LINES = 2
@@ -132,8 +134,20 @@ class Recorder:
         return {"seconds": seconds, "sizes": ", ".join(f"{n}={v}" for n, v in sizes.items())}
 
 
+class _Remembering(Printer):
+    """Most statements are the same objects from one state to the next."""
+
+    def heading(self, s: Stmt) -> str:
+        if isinstance(s, BINDERS):
+            return super().heading(s)
+        key, memo = (_Remembering, *map(self.name, stmt_syms(s))), memo_of(s)
+        if key not in memo:
+            memo[key] = super().heading(s)
+        return str(memo[key])
+
+
 def _printed(p: Procedure) -> str:
-    return join_lines(proc_lines(p.node()))
+    return join_lines(proc_lines(p.node(), kind=_Remembering))
 
 
 def _emitted(p: Procedure) -> str:
