@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from loopwright import Procedure
 from loopwright.cursors import AllocCursor, ForCursor, IfCursor, StmtCursor
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
 from loopwright.platforms.tpu import VMEM
 from loopwright.primitives import (
     expand_dim,
@@ -97,3 +98,6 @@ def _split_before(p: Procedure, stmt: StmtCursor, depth: int) -> Procedure:
             return fission(p, stmt.before(), levels)
         stmt = expect(StmtCursor, stmt.parent())
     return p
+
+
+_trim_tracebacks(globals())

@@ -13,6 +13,7 @@ from loopwright import (
 from loopwright import cursors as _cursors
 from loopwright import primitives as _primitives
 from loopwright.cursors import *  # noqa: F403
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
 from loopwright.externs import relu, select
 from loopwright.memories import GEMM_ACCUM, GEMM_SCRATCH
 from loopwright.primitives import *  # noqa: F403
@@ -72,3 +73,6 @@ def __getattr__(name: str) -> Procedure:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+_trim_tracebacks(globals())

@@ -2,6 +2,8 @@
 
 import re as _re
 
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
+
 from ._instructions import (
     add_tiles,
     copy_tile,
@@ -45,3 +47,6 @@ def __getattr__(name: str) -> type[CircularBuffer]:
     if not (depth := _re.fullmatch(r"CircularBufferDepth([1-9]\d{0,3})", name)):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return CircularBuffer.of_depth(int(depth[1]))
+
+
+_trim_tracebacks(globals())

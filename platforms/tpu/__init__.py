@@ -1,5 +1,7 @@
 """Google's TPUs: tiled layouts, instructions, and emission as Pallas. See docs/tpu.md."""
 
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
+
 from . import _on_cpu  # noqa: F401  (it registers a lowering)
 from ._inference import BufferLayout, LayoutReport, infer_layouts, layout_report
 from ._instructions import elementwise, instructions, matmul, reduce_rows, zero
@@ -28,3 +30,6 @@ __all__ = [
     "unpack",
     "zero",
 ]
+
+
+_trim_tracebacks(globals())

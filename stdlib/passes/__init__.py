@@ -3,6 +3,8 @@
 A pass takes each step that is accepted and leaves the rest, so it refuses no valid proc.
 """
 
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
+
 from .._cleanup import dce
 from .._sharing import cse
 from .._unrolling import unroll_loops
@@ -41,3 +43,6 @@ __all__ = [
     "use_tensor_cores",
     "vectorize_loops",
 ]
+
+
+_trim_tracebacks(globals())
