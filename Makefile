@@ -39,6 +39,7 @@ bench-all: bench $(VENV)/.installed-slow
 	$(BIN)/python -m benchmarks.auto.apps --tune 60
 	$(BIN)/python -m benchmarks.auto.model
 	$(BIN)/python -m benchmarks.accelerator_traffic
+	$(BIN)/python -m benchmarks.vulkan_sgemm
 	$(BIN)/python -m benchmarks.call_overhead
 	$(BIN)/python benchmarks/scheduling/compare.py --install-exo
 	$(BIN)/python benchmarks/scheduling/scaling.py

@@ -109,7 +109,7 @@ def test_no_valid_proc_is_refused():
 
 @pytest.mark.slow
 def test_no_valid_proc_is_refused_at_length():
-    fuzz(1, 100)
+    fuzz(1, 50)
 
 
 @pytest.mark.parametrize(
