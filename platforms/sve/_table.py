@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, no_type_check
+from typing import ClassVar, cast, no_type_check
 
 from loopwright import Procedure, instr
 from loopwright.errors import ArgumentValueError
@@ -102,7 +102,7 @@ def _any_length() -> Procedure:
         for i in seq(0, N):
             dst[i] += src1[i] * src2
 
-    return svmla_n_f32_x_vla
+    return cast(Procedure, svmla_n_f32_x_vla)
 
 
 svmla_n_f32_x_vla = Procedure.deferred(_any_length)
