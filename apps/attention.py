@@ -21,6 +21,10 @@ from loopwright.primitives import (
 )
 from loopwright.stdlib import pack, parallelize, register_tile, tile_shape, vectorize
 
+# `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
+__all__ = ["schedule", "tuned"]
+tuned: Procedure  # made on demand, by `__getattr__`
+
 # With their weights, this many rows of V about fill L1.
 KEYS = 64
 
@@ -68,6 +72,7 @@ algorithm = attention
 
 def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     """`algorithm`, tuned for `machine` or else the host, and right for every size."""
+    parallelize(algorithm, "b", threads)  # refuses a bad `threads` before the work begins
     rows, columns = tile_shape(machine)
     machine, queries = machine or native(), math.lcm(rows, columns)
     scoring, mixing = algorithm.find_loop("j", many=True)
@@ -97,3 +102,10 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     p = vectorize(reorder_loops(p, weigh), weigh, machine)
     p = vectorize(p, divide, machine)
     return parallelize(p, ["b", "block"], threads, when=f"B * S * (S + 32) >= {threads * 2048}")
+
+
+def __getattr__(name: str) -> Procedure:
+    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
+    if name != "tuned":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return schedule()

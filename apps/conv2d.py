@@ -30,6 +30,10 @@ from loopwright.primitives import (
 )
 from loopwright.stdlib import pack, parallelize, register_tile, tile_shape, vectorize
 
+# `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
+__all__ = ["schedule", "tuned"]
+tuned: Procedure  # made on demand, by `__getattr__`
+
 
 @proc
 @no_type_check
@@ -136,6 +140,7 @@ def in_blocks(
 
 def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     """`algorithm`, tuned for `machine` or else the host, and right for every size."""
+    parallelize(algorithm, "n", threads)  # refuses a bad `threads` before the work begins
     (_, channels), (_, lanes) = tile_shape(machine), tile_shape(machine, vectors=1)
     machine = machine or native()
     whole = tiled(some_channels.add_assertion(f"CO % {channels} == 0"), "whole", machine, "whnw")
@@ -164,3 +169,10 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     for (width, kernel), nest in zip(choices, p.find_loop("n", many=True), strict=True):
         p = in_blocks(p, nest, width, kernel, threads)
     return p
+
+
+def __getattr__(name: str) -> Procedure:
+    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
+    if name != "tuned":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return schedule()

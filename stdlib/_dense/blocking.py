@@ -12,10 +12,11 @@ from loopwright.primitives import (
     rename,
     reorder_loops,
     simplify,
+    stage_mem,
 )
 
 from .kernels import dot_products, edge_tile, long_sums, long_tile, short_rows, whole_tile
-from .packing import insert_prefetch, pack
+from .packing import STREAMS, insert_prefetch, pack
 from .plain import block, cached, gemm, gemv, row_major, use
 from .steps import branches
 from .tile import Blocks, Edges, Tile
@@ -114,6 +115,16 @@ def by_rows(tile: Tile) -> Procedure:
     edge = edge_tile(wide, Edges((), (1,), tuple(range(1, wide.vectors + 1))))
     p = use(_by_strips(plain, wide), plain, edge, {_is_whole(wide): whole_tile(wide)})
     return rename(p, "gemm_by_rows")
+
+
+def streaming(tile: Tile, kernel: Procedure, name: str) -> Procedure:
+    """One pass over B, a few rows at a time, for a C of few rows.
+
+    C is then updated so often that it needs a copy: threads would fight over its cache lines.
+    """
+    plain = row_major(tile.type)
+    p = block(block(plain, "j", 8 * Blocks.of(tile).depth, "jb"), "k", STREAMS, "kb")
+    return rename(use(stage_mem(p, "for kb in _: _", "C", "sums", accum=True), plain, kernel), name)
 
 
 def _in_groups(tile: Tile, rows: int, vectors: int, rest: Procedure) -> Procedure:

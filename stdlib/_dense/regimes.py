@@ -84,11 +84,13 @@ def _for_slivers(tile: Tile) -> Iterator[Regime]:
         _in_blocks(tile, partial(blocking.few_columns, tile), "gemm_few_columns", k=8 * depth),
     )
     # So little is summed that only the order in which C is touched counts.
-    yield Regime([Shapes(N=over(wide - 1), K=up_to(2))], by_rows)
+    yield Regime(
+        [Shapes(N=over(wide - 1), K=up_to(2)), Shapes(M=up_to(1), K=up_to(2 * STREAMS))], by_rows
+    )
     # Several short rows of B lie as close together as a few long ones.
     short = Shapes(up_to(1), up_to(2 * wide))
     yield Regime([short], _in_blocks(tile, by_rows, "gemm_short_row", k=2 * STREAMS))
-    yield Regime([Shapes(M=up_to(1))], _in_blocks(tile, by_rows, "gemm_one_row", k=STREAMS))
+    yield Regime([Shapes(M=up_to(1))], lambda: blocking.streaming(tile, by_rows(), "gemm_one_row"))
 
 
 def _for_tiles(tile: Tile, edges: Edges) -> Iterator[Regime]:
@@ -110,10 +112,14 @@ def _for_tiles(tile: Tile, edges: Edges) -> Iterator[Regime]:
             # or if it is hardly used again.
             Shapes(up_to(4 * tile.rows), up_to(tile.chains * tile.lanes)),
             Shapes(few, up_to(2 * side), up_to(2 * side)),
+            Shapes(M=few, K=up_to(3 * STREAMS)),
         ],
         blocks(blocking.in_place, "gemm_thin", k=depth * width // tile.columns),
     )
-    yield Regime([Shapes(M=few)], blocks(blocking.in_place, "gemm_few_rows", k=STREAMS))
+    yield Regime(
+        [Shapes(M=up_to(tile.rows // 2 + 1)), Shapes(M=few, K=over(depth // 4))],
+        lambda: blocking.streaming(tile, blocking.in_place(tile, edges), "gemm_few_rows"),
+    )
     # A narrow block can be deep and a shallow one wide, so that A or C is read in long runs.
     yield Regime(
         [Shapes(N=up_to(width // 4))], blocks(blocking.b_in_l2, "gemm_narrow", k=4 * depth)

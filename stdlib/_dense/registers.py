@@ -128,8 +128,13 @@ def _next_to_the_sum(p: Procedure, i: ForCursor, j: ForCursor) -> Procedure:
             hint="separate the statements between them with `fission`",
         )
     last, others = chain(loops[-1])[-1].node(), [loop for loop in loops if loop not in (i, j)]
-    is_sum = isinstance(last, ir.Reduce)
-    sums = [k for k in others if is_sum and variable(k) not in variables(*ir.operands(last)[:-1])]
+    sums = []
+    if isinstance(last, ir.Reduce):
+        sums = [loop for loop in others if variable(loop) not in variables(*last.idx)]
+        # If the two lie innermost, the sum may be outside them.
+        outer = loops[0].parent()
+        if not sums and isinstance(outer, ForCursor) and len(outer.body()) == 1:
+            sums = [outer] if variable(outer) not in variables(*last.idx) else []
     return arrange(p, [*(loop for loop in others if loop not in sums), i, j, *sums])
 
 

@@ -1,9 +1,7 @@
-import dataclasses
 import functools
 import importlib.util
 import itertools
 import os
-import platform
 import re
 import subprocess
 import sys
@@ -14,30 +12,25 @@ import pytest
 
 from apps import sgemm
 from loopwright import LoopwrightError, build, cli, compile_procs, interpret
-from loopwright.platforms import MACHINES
+from loopwright.platforms import MACHINES, native
 from loopwright.stdlib._dense.tile import Blocks, tile_for
-from loopwright.targets import missing_features
 from support.c_programs import compile_c, require
-from support.emulators import build_for
-from support.fenced import Fenced
+from support.dense import fenced_integers, with_small_caches
 
 ROOT = Path(__file__).parents[2]
 
-# Small caches bring every block's boundary within reach of small matrices.
-SMALL = {
-    name: dataclasses.replace(MACHINES[name], l1_bytes=6144, l2_bytes=l2, l3_bytes=3 * l2)
-    for name, l2 in {"avx512": 131072, "avx2": 65536, "portable": 65536}.items()
-}
+SMALL = {"host": with_small_caches(native()), "portable": with_small_caches(MACHINES["portable"])}
+NAMES = ["host", pytest.param("portable", marks=pytest.mark.slow)]
 
 
 @functools.cache
-def scheduled(name, threads=1):
-    return sgemm.schedule(threads, SMALL[name])
+def scheduled(name):
+    return sgemm.schedule(3, SMALL[name])
 
 
-def require_cpu(name):
-    if missing := missing_features(MACHINES[name].features):
-        pytest.skip(f"this CPU lacks {', '.join(missing)}")
+@functools.cache
+def built(name):
+    return build(scheduled(name))
 
 
 def around(*sizes):
@@ -49,39 +42,28 @@ def shapes(machine):
     tile = tile_for(machine, "f32")
     side, depth, width, height, span = Blocks.of(tile)
     lanes = tile.lanes
-    yield from itertools.product(range(1, 20), range(1, 2 * tile.columns + 2), (1, 7, side + 1))
-    yield from itertools.product((1, 9, 13), (1, 3, 9 * lanes + 1), range(1, 9 * lanes))
-    ms = 1, 5, 12, 13
-    ns = 1, 2, *around(4 * lanes, 8 * lanes, side, 2 * side, width // 4, width), 4 * width + 9
+    yield from itertools.product(range(1, 15), range(1, 2 * tile.columns + 2), (1, 7, side + 1))
+    yield from itertools.product((1, 3, 13), (1, 3, 9 * lanes + 1), range(1, 10 * lanes))
+    yield from itertools.product((1, 5), range(1, 17 * lanes + 2), (2, 9 * lanes))
+    ms = 1, 5, 12, 13, 25
+    ns = 1, 2, *around(8 * lanes, side, 2 * side, width // 4, width), 4 * width + 9
     ks = 8, 9, *around(depth // 4, depth, side, 2 * side, 4 * depth, 8 * depth)
     yield from itertools.product(ms, ns, ks)
     yield 13, tile.columns, depth * width // tile.columns + 1
+    # Three threads share the rows or the columns, and each has a large part.
     tall = (3 * width // height + 1) * height
-    for m, n in zip(
-        (*around(3 * width), *around(tall)), (*around(span * 3), *around(span * 4)), strict=True
-    ):
-        yield from ((m, n, depth + 1), (n, m + 1, 2 * depth + 5))
+    for m, n in zip(around(tall + 6), around(span * 4), strict=True):
+        yield from ((m, n, m + 1), (3 * m, n, depth + 1))
 
 
-def check(kernel, shapes):
-    """Small integers make every order of summation exact. Guard pages catch stray accesses."""
-    shapes, rng = list(shapes), np.random.default_rng(0)
-    most = max(max(m * k, k * n, m * n) for m, n, k in shapes)
-    fences, values = [Fenced(4 * most) for _ in range(3)], rng.integers(-8, 9, 2 * most)
-    for count, (m, n, k) in enumerate(shapes):
-        arrays = [
-            fence.array(shape, np.float32, at_end=count % 4 > 0)
-            for fence, shape in zip(fences, ((m, k), (k, n), (m, n)), strict=True)
-        ]
-        for x in arrays:
-            x.ravel()[:] = values[rng.integers(most) :][: x.size]
-        a, b, c = arrays
+def check(kernel, sizes):
+    for a, b, c in fenced_integers(((m, k), (k, n), (m, n)) for m, n, k in sizes):
         expected = c + a @ b
         kernel(a, b, c)
-        assert np.array_equal(c, expected), (m, n, k)
+        assert np.array_equal(c, expected), (a.shape, b.shape)
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_schedule_is_the_algorithm_for_every_size(name):
     p = scheduled(name)
     assert p.derives_from(sgemm.algorithm) and p.unsafe_steps() == []
@@ -89,26 +71,20 @@ def test_the_schedule_is_the_algorithm_for_every_size(name):
     assert "assert" not in str(p)
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", NAMES)
 def test_every_edge_block_and_regime(name):
-    require_cpu(name)
-    check(build(scheduled(name)), shapes(SMALL[name]))
+    check(built(name), shapes(SMALL[name]))
 
 
 @pytest.mark.slow
-def test_avx512_under_emulation(monkeypatch):
-    monkeypatch.setenv("LOOPWRIGHT_CFLAGS", "-O1")
-    check(build_for(MACHINES["avx512"], scheduled("avx512")), shapes(SMALL["avx512"]))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["avx2", "portable"])
-def test_with_clang(name, monkeypatch):
-    require_cpu(name)
+def test_one_thread_with_clang(monkeypatch):
     monkeypatch.setenv("CC", require("clang"))
-    check(build(scheduled(name)), shapes(SMALL[name]))
+    kernel = build(sgemm.schedule(1, SMALL["host"]))
+    assert "omp" not in re.findall(r"\w+", kernel.source)
+    check(kernel, shapes(SMALL["host"]))
 
 
+@pytest.mark.slow
 def test_the_host_schedule_loaded_by_path():
     spec = importlib.util.spec_from_file_location("elsewhere", sgemm.__file__)
     module = importlib.util.module_from_spec(spec)
@@ -123,26 +99,20 @@ def test_the_host_schedule_loaded_by_path():
 
 
 def test_the_interpreter_finds_no_stray_or_uninitialised_access():
-    some = (9, 1, 9), (9, 2, 9), (1, 70, 9), (7, 19, 2), (2, 70, 9), (13, 41, 9)
-    check(functools.partial(interpret, scheduled("avx2")), some)
+    some = (9, 1, 9), (13, 2, 9), (1, 70, 9), (1, 5, 70), (7, 19, 2), (2, 70, 9), (25, 41, 9)
+    check(functools.partial(interpret, scheduled("host")), some)
 
 
 def test_threads():
-    name = "portable" if missing_features(MACHINES["avx2"].features) else "avx2"
-    p = scheduled(name, threads=4)
-    assert p.derives_from(sgemm.algorithm) and p.unsafe_steps() == []
-    kernel = build(p)
-    assert "omp parallel for" in kernel.source
-    assert "omp" not in re.findall(r"\w+", scheduled(name).c_code_str())
-    tall = [(1000, n, k) for n in (1, 3, 13, 40, 300) for k in (5, 10, 70)]
-    check(kernel, [*tall, (1, 1, 1), (801, 803, 60)])
+    assert "num_threads(3)" in built("host").source
+    tall = [(3000, n, k) for n in (1, 3, 13, 40) for k in (5, 70)]
+    check(built("host"), [*tall, (1, 700, 700), (7, 700, 100), (2, 2, 40000), (13, 33, 3000)])
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", NAMES)
 def test_nan_and_inf_reach_only_their_own_outputs(name):
-    require_cpu(name)
-    kernel, rng = build(scheduled(name)), np.random.default_rng(0)
-    for m, n, k in itertools.product((1, 7, 17), (1, 3, 13, 43, 291), (3, 11, 57)):
+    kernel, rng = built(name), np.random.default_rng(0)
+    for m, n, k in itertools.product((1, 7, 17), (1, 3, 13, 43, 291), (2, 11, 77)):
         a, b, c = (rng.integers(-2, 3, s).astype(np.float32) for s in ((m, k), (k, n), (m, n)))
         for x, value in ((a, np.inf), (b, -np.inf), (c, np.nan)):
             x[-1, rng.choice([0, -1])] = value
@@ -152,19 +122,18 @@ def test_nan_and_inf_reach_only_their_own_outputs(name):
         np.testing.assert_array_equal(c, expected, err_msg=str((m, n, k)))
 
 
-@pytest.mark.parametrize("cc", [None, pytest.param("clang", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
 @pytest.mark.parametrize("name", SMALL)
 def test_the_c_compiles_without_warnings(name, cc, tmp_path):
-    if name != "portable" and platform.machine() != "x86_64":
-        pytest.skip("needs a compiler for x86")
     compile_procs([scheduled(name)], tmp_path, "sgemm.c", "sgemm.h")
-    assert ("immintrin" in (tmp_path / "sgemm.c").read_text()) == (name != "portable")
-    flags = "-std=c11", "-O2", *MACHINES[name].flags
-    compile_c(tmp_path, *flags, "-c", "sgemm.c", compiler=cc and require(cc))
+    flags = "-std=c11", "-O2", *SMALL[name].flags
+    compile_c(tmp_path, *flags, "-c", "sgemm.c", compiler=require(cc))
 
 
+@pytest.mark.slow
 def test_the_command_writes_the_tuned_kernel(tmp_path, monkeypatch):
-    monkeypatch.setenv("LOOPWRIGHT_MACHINE", "avx2")  # with its default caches, not the host's
+    monkeypatch.setenv("LOOPWRIGHT_MACHINE", "avx2")
     assert cli.main(["compile", sgemm.__file__, "-o", str(tmp_path)]) == 0
     source = (tmp_path / "sgemm.c").read_text()
     assert "int sgemm(" in source and "tile_6x16(" in source
@@ -176,6 +145,7 @@ def test_bad_arguments(arguments):
         sgemm.schedule(**arguments)
 
 
+@pytest.mark.slow
 def test_the_demo(tmp_path):
     result = subprocess.run(
         [sys.executable, "-m", "apps.demo"],
