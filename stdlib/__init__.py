@@ -4,7 +4,10 @@ import typing as _typing
 
 if _typing.TYPE_CHECKING:
     from ._api import *  # noqa: F403
+    from ._dense import *  # noqa: F403
+    from ._vector import *  # noqa: F403
     from .inspection import *  # noqa: F403
+    from .scheduling import *  # noqa: F403
 else:
     # A schedule that needs only `stdlib.scheduling` should not wait for the rest to load.
     def __getattr__(name):

@@ -112,6 +112,7 @@ def vectorize_with(
     kept = {s.id for s in ir.walk(p.node().body)} - {s.id for s in ir.walk([loop.node()])}
     cut = "guard" if tail.endswith("predicate") else tail
     p, (outer, lanes, rest) = divide_loop_(from_zero(p, loop), loop, width, cut, rc=True)
+    kept |= {rest.node().id} if isinstance(rest, ForCursor) else set()
     for update in reductions_in(lanes):
         with contextlib.suppress(SchedulingError):
             p, _ = spread(p, update, outer, lanes, memory)
@@ -122,9 +123,8 @@ def vectorize_with(
         for s in list(p.forward(outer).body()):
             p = eliminate_dead_code(p, s.body()[0]) if isinstance(s, ForCursor) else p
     for s in list(statements(p.body())):
-        is_ours = isinstance(s, ForCursor) and s.node().id not in kept
-        if is_ours and s.name() == lanes.name() and not (rest and s == s.proc().forward(rest)):
-            p = _implemented(p, expect(ForCursor, s), instructions)
+        if isinstance(s, ForCursor) and s.node().id not in kept and s.name() == lanes.name():
+            p = _implemented(p, s, instructions)
     return simplify(p), VectorLoop(outer)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from loopwright import LoopwrightError, MemoryError, ParseFragmentError, primitives, proc
+from loopwright import DRAM, LoopwrightError, MemoryError, ParseFragmentError, primitives, proc
 from loopwright.primitives import (
     FormattedExprStr,
     cut_loop,
@@ -103,7 +103,8 @@ REFERENCE = "\n".join(
 
 def signature(name):
     parameters = inspect.signature(getattr(scheduling, name)).parameters.values()
-    return f"{name}({', '.join(str(p.replace(annotation=p.empty)) for p in parameters)})"
+    text = ", ".join(str(p.replace(annotation=p.empty)) for p in parameters)
+    return f"{name}({text})".replace(repr(DRAM), "DRAM")
 
 
 def test_signatures():
