@@ -74,7 +74,8 @@ class Memory:
     @classmethod
     def tiled(cls, *tiles: Sequence[int]) -> type[Self]:
         """This memory, with its buffers in tiles: `DRAM.tiled((8, 128), (2, 1))`."""
-        return cast("type[Self]", _tiled(cls.untiled(), Tiling(tiles)))
+        base: Any = cls.untiled()  # mypy takes a class to be unhashable
+        return cast("type[Self]", _tiled(base, Tiling(tiles)))
 
     @classmethod
     def untiled(cls) -> type[Memory]:
