@@ -70,7 +70,7 @@ def expect(kind: type[S], cursor: Cursor) -> S:
 def require_counts(**counts: int | Sequence[int]) -> None:
     for name, given in counts.items():
         values = given if isinstance(given, list | tuple) else [given]
-        if not values or not all(isinstance(n, int) and n > 0 for n in values):
+        if not values or not all(type(n) is int and n > 0 for n in values):
             raise ArgumentValueError(f"`{name}` takes positive integers, not {given!r}")
 
 

@@ -113,5 +113,5 @@ def _label(e: ir.Expr, versions: Counter[ir.Sym]) -> Hashable:
         case ir.ExternCall():
             return e.extern
         case ir.Cast() | ir.Bitcast():
-            return type(e), e.type
+            return isinstance(e, ir.Cast), e.type
     return e

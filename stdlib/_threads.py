@@ -44,10 +44,7 @@ def parallelize(
     serial: ForCursor | InvalidCursor = InvalidCursor()
     if threads == 1:
         return proc, Parallelized(loops[0], serial)
-    try:
-        parallelize_loop(proc, loops[-1], check=True)
-    except SchedulingError:
-        proc = _with_private_scratch(proc, loops[-1])
+    proc = _with_private_scratch(proc, loops[-1])
     if when is not None:
         proc, forked, serial = _with_serial_copy(proc, proc.forward(loops[0]), when)
         loops = nest(forked, len(loops))
@@ -64,10 +61,16 @@ def require_threads(threads: object) -> None:
 
 
 def _with_private_scratch(p: Procedure, loop: ForCursor) -> Procedure:
-    """Move into `loop` each buffer that carries nothing into, between or out of its iterations."""
+    """If `loop` races, move into it each buffer whose values last for one iteration only."""
     used = set(get_symbols(p, loop))
-    for alloc in get_observed_stmts(loop):
-        if isinstance(alloc, AllocCursor) and alloc.name() in used:
+    shared = [
+        s for s in get_observed_stmts(loop) if isinstance(s, AllocCursor) and s.name() in used
+    ]
+    try:
+        if shared:
+            parallelize_loop(p, loop, check=True)
+    except SchedulingError:
+        for alloc in shared:
             with contextlib.suppress(SchedulingError):
                 p = sink_into(p, alloc, loop)
     return p

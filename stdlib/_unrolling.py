@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
-from loopwright import ArgumentValueError, Memory, Procedure, SchedulingError, ir
+from loopwright import ArgumentTypeError, ArgumentValueError, Memory, Procedure, SchedulingError, ir
 from loopwright.cursors import AllocCursor, ForCursor, InvalidCursor, StmtCursor
 from loopwright.primitives import simplify, unroll_buffer, unroll_loop
 
@@ -47,6 +47,8 @@ def unroll_buffers(
 ) -> Procedure:
     """Unroll the leading literal dimensions of each buffer. One in `mem` keeps its last."""
     scope, tried = Scope(proc, block), set[int]()
+    if mem is not None and not (isinstance(mem, type) and issubclass(mem, Memory)):
+        raise ArgumentTypeError(f"`mem` is a subclass of Memory, not {mem!r}")
 
     def is_candidate(s: StmtCursor) -> bool:
         if not (isinstance(s, AllocCursor) and s.is_tensor()) or s.node().id in tried:

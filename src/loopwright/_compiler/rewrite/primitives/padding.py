@@ -36,7 +36,7 @@ def extend_loop(proc: Procedure, loop_cursor: Loop, new_lo: NewExpr, new_hi: New
     wider = replace(loop, lo=lo, hi=hi)
     inside = ctx.enter_loop(wider)
     tests = (make.le(loop.lo, index), make.lt(index, loop.hi))
-    if needed := [test for test in tests if not inside.proves(inside.condition(test))]:
+    if needed := [test for test in tests if not inside.surely(inside.condition(test))]:
         wider = replace(wider, body=(ir.If(make.all_of(needed), loop.body, (), loop.span),))
     return Edit.replace(loop_cursor, [wider])
 
