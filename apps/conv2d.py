@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import no_type_check
 
 from loopwright import Procedure, proc
-from loopwright.cursors import StmtCursor
+from loopwright.cursors import ForCursor, StmtCursor
 from loopwright.platforms import Machine, native
 from loopwright.primitives import (
     autofission,
@@ -33,6 +33,8 @@ from loopwright.stdlib import pack, parallelize, register_tile, tile_shape, vect
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
 tuned: Procedure  # made on demand, by `__getattr__`
+
+PIXELS = "f64(N) * f64(H) * f64(W)"
 
 
 @proc
@@ -75,6 +77,18 @@ def on_some_channels() -> Procedure:
 some_channels = on_some_channels()
 
 
+def loop_in(nest: StmtCursor, name: str) -> ForCursor:
+    loop = nest.find(f"for {name} in _: _")
+    assert isinstance(loop, ForCursor)
+    return loop
+
+
+def lifted(p: Procedure, loop: ForCursor, levels: int) -> Procedure:
+    for _ in range(levels):
+        p = lift_scope(p, loop)
+    return p
+
+
 def tiled(
     p: Procedure, name: str, machine: Machine, axes: str, vectors: int | None = None
 ) -> Procedure:
@@ -82,60 +96,56 @@ def tiled(
     pixels, channels = tile_shape(machine, vectors=vectors)
     p = pack(p, p.body(), "F", channels, machine=machine)
     for axis in axes[:-1]:
-        loop = p.body()[-1].find(f"for {axis} in _: _")
-        p = autofission(
-            divide_loop(p, loop, pixels, [f"{axis}s", axis], tail="cut"), loop.after(), 2
-        )
+        loop = loop_in(p.body()[-1], axis)
+        p = divide_loop(p, loop, pixels, [f"{axis}s", axis], tail="cut")
+        p = autofission(p, loop.after(), 2)
     for axis, nest in zip(axes, p.body()[2:], strict=True):
-        rows, columns = (nest.find(f"for {each} in _: _") for each in (axis, "co"))
-        p = register_tile(p, rows, columns, machine, vectors=vectors)
+        p = register_tile(p, loop_in(nest, axis), loop_in(nest, "co"), machine, vectors=vectors)
     return rename(p, name)
-
-
-def streaming(machine: Machine) -> Procedure:
-    """A few pixels use the filters too little to pack them, so all share one pass over them."""
-    p, taps = some_channels, [some_channels.find_loop(name) for name in ("r", "s", "ci")]
-    for loop in ("co", "w", "h", "n"):
-        p = expand_dim(p, "total", loop.upper(), loop)
-    p = fission(fission(lift_alloc(p, "total", 4), taps[0].before(), 4), taps[0].after(), 4)
-    for loop in taps:
-        p = lift_scope(lift_scope(lift_scope(lift_scope(p, loop), loop), loop), loop)
-    p = divide_loop(p, taps[2], 4, ["cis", "ci"], tail="cut")
-    for loop in p.find_loop("ci").find("for _ in _: _", many=True)[1:]:
-        p = lift_scope(p, loop)
-    return rename(vectorize(unroll_loop(p, "ci"), "co #1", machine), "streaming")
 
 
 def sharing_pixels(p: Procedure, threads: int) -> Procedure:
     """Threads pack the filters together, and then each takes a run of the tiles."""
     _, copy, *nests = p.body()
-    for loop in (copy, copy.body()[0]):
-        p = parallelize_loop(p, loop, threads)
-    for nest in nests:
-        for loop in nest.find("for _ in _: _", many=True)[:3]:
+    for nest in (copy, *nests):
+        for loop in nest.find("for _ in _: _", many=True)[: 2 if nest == copy else 3]:
             p = parallelize_loop(p, loop, threads)
     return rename(p, f"{p.name()}_on_threads")
 
 
+def streaming(machine: Machine) -> Procedure:
+    """A few pixels use the filters too little to pack them, so all share one pass over them."""
+    p = some_channels
+    r, s, ci = map(p.find_loop, ("r", "s", "ci"))
+    for loop in ("co", "w", "h", "n"):
+        p = expand_dim(p, "total", loop.upper(), loop)
+    p = fission(fission(lift_alloc(p, "total", 4), r.before(), 4), r.after(), 4)
+    p = lifted(lifted(lifted(p, r, 4), s, 4), ci, 4)
+
+    # Each visit to a sum adds four products.
+    p = divide_loop(p, ci, 4, ["cis", "ci"], tail="cut")
+    for inner in p.find_loop("ci").find("for _ in _: _", many=True)[1:]:
+        p = lift_scope(p, inner)
+    return rename(vectorize(unroll_loop(p, "ci"), "co #1", machine), "streaming")
+
+
 def in_blocks(
-    p: Procedure, nest: StmtCursor, width: int, kernel: Procedure, threads: int
+    p: Procedure, nest: StmtCursor, width: int, kernel: Procedure, threads: int, tiles: bool = True
 ) -> Procedure:
     """Call `kernel` for `width` output channels at a time."""
-    blocks = nest.find("for co in _: _")
-    p = divide_loop(p, blocks, width, ["block", "co"], tail="min")
-    p = replace(lift_scope(lift_scope(lift_scope(p, blocks), blocks), blocks), nest, some_channels)
+    blocks = loop_in(nest, "co")
+    p = lifted(divide_loop(p, blocks, width, ["block", "co"], tail="min"), blocks, 3)
+    p, region = replace(p, nest, some_channels), p.forward(blocks).as_block()
     if threads == 1:
         return call_eqv(p, some_channels, kernel)
 
-    # Threads take whole blocks if there are enough, since each then packs its own.
-    count, region = p.forward(blocks).hi(), p.forward(blocks).as_block()
-    is_small = f"f64(N) * f64(H) * f64(W) * f64(CI + 2) * f64(max(CO, 16)) < {threads * 2**14}.0"
-    p = specialize(p, region, [is_small, f"({count}) % {threads} == 0 or {count} >= {8 * threads}"])
+    # Threads take whole blocks if they come out even, since each then packs its own.
+    is_small = f"{PIXELS} * f64(CI + 2) * f64(max(CO, 16)) < {threads * 2**14}.0"
+    are_even = f"({blocks.hi()}) % {threads * width} == 0 or {blocks.hi()} >= {8 * threads * width}"
+    p = specialize(p, region, [is_small, are_even] if tiles else [is_small])
     p = parallelize(p, p.forward(region).find("for block in _: _ #1"), threads)
-    has_tiles = kernel.name() != "streaming"
-    for each in (kernel, kernel, sharing_pixels(kernel, threads) if has_tiles else kernel):
-        p = call_eqv(p, some_channels, each)
-    return p
+    p = call_eqv(call_eqv(p, some_channels, kernel), some_channels, kernel)
+    return call_eqv(p, some_channels, sharing_pixels(kernel, threads)) if tiles else p
 
 
 def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
@@ -144,31 +154,26 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     (_, channels), (_, lanes) = tile_shape(machine), tile_shape(machine, vectors=1)
     machine = machine or native()
     whole = tiled(some_channels.add_assertion(f"CO % {channels} == 0"), "whole", machine, "whnw")
-    co = algorithm.find_loop("co")
-    p = fission(cut_loop(algorithm, co, f"CO / {channels} * {channels}"), co.after(), 3)
+    ragged = tiled(some_channels, "ragged", machine, "w")
+    narrow = tiled(some_channels, "narrow", machine, "w", vectors=1)
 
     # The channels that do not fill a tile come last. A single vector leaves room for more pixels.
+    co = algorithm.find_loop("co")
+    p = fission(cut_loop(algorithm, co, f"CO / {channels} * {channels}"), co.after(), 3)
     p = specialize(shift_loop(p, "co #1", 0), p.body()[1], f"CO % {channels} <= {lanes}")
-    rest = (
-        tiled(some_channels, "narrow", machine, "w", 1),
-        tiled(some_channels, "ragged", machine, "w"),
-    )
-    for kernel, nest in zip(rest, p.find_loop("n", many=True)[1:], strict=True):
+    for kernel, nest in zip((narrow, ragged), p.find_loop("n", many=True)[1:], strict=True):
         p = in_blocks(p, nest, channels, kernel, threads)
 
     # A block of filters should stay in L2, so the fewer inputs it has, the more outputs. A narrow
     # one is slow to pack, which takes many pixels to repay.
-    pixels, room = "f64(N) * f64(H) * f64(W)", machine.l2_bytes * 2 // 3 // (9 * 4 * channels)
-    cases = {
-        f"CI <= {room // 16}": (16 * channels, whole),
-        f"{pixels} <= 8.0": (256 * channels, streaming(machine)),
-        f"CI <= {room // 4} or {pixels} <= 256.0": (4 * channels, whole),
-    }
-    p = specialize(p, p.body()[0], list(cases))
-    choices = *cases.values(), (channels, whole)
-    for (width, kernel), nest in zip(choices, p.find_loop("n", many=True), strict=True):
-        p = in_blocks(p, nest, width, kernel, threads)
-    return p
+    room = machine.l2_bytes * 2 // 3 // (9 * 4 * channels)
+    cases = [f"CI <= {room // 16}", f"{PIXELS} <= 8.0", f"CI <= {room // 4} or {PIXELS} <= 256.0"]
+    p = specialize(p, p.body()[0], cases)
+    few_inputs, few_pixels, middling, large = p.find_loop("n", many=True)
+    for nest, panels in ((few_inputs, 16), (middling, 4), (large, 1)):
+        p = in_blocks(p, nest, panels * channels, whole, threads)
+    width = 4096 if threads == 1 else 256  # Long runs of the filters stream best.
+    return in_blocks(p, few_pixels, width, streaming(machine), threads, tiles=False)
 
 
 def __getattr__(name: str) -> Procedure:
