@@ -7,6 +7,8 @@ docstring is its help. It imports the compiler inside `run`, so that `--help` an
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -39,6 +41,10 @@ example:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 0, 1 on failure, or 2 for wrong usage."""
     words = sys.argv[1:] if argv is None else list(argv)
+    if argv is None:
+        # Nearly all that a short run makes lives to its end, so collecting it is time lost.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         name = _main_parser().parse_args(words[:1]).command
         command = importlib.import_module("._" + name.replace("-", "_"), __name__)
