@@ -10,9 +10,8 @@ from loopwright.platforms import MACHINES, Machine, native
 
 from .._nests import require_proc
 from .._threads import require_threads
-from .cpu import Options, automatic_space, for_cpu
 
-__all__ = ["auto_schedule", "automatic_space"]
+__all__ = ["auto_schedule"]
 
 _GPUS = "cuda", "vulkan"
 
@@ -25,6 +24,8 @@ def auto_schedule(
     `machine` is a CPU's `Machine` or name, by default the host; or "cuda" or "vulkan". The options
     are the choices that `autotune` searches.
     """
+    from .cpu import Options, for_cpu  # The passes take a tenth of a second to import.
+
     require_proc(proc)
     require_threads(threads)
     known = [] if machine in _GPUS else [field.name for field in dataclasses.fields(Options)]

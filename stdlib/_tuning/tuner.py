@@ -83,7 +83,8 @@ def autotune(
         raise ArgumentTypeError(f"`machine` is a Machine or None, not {machine!r}")
     machine = machine or native()
     if schedule is None or space is None:
-        from .._auto import auto_schedule, automatic_space
+        from .._auto import auto_schedule
+        from .._auto.cpu import automatic_space
 
         schedule = functools.partial(auto_schedule, machine=machine, threads=threads)
         space = automatic_space(proc, threads)
