@@ -70,8 +70,12 @@ def report_start_up():
     another = f"{ready}; lw.build(lw.parse_proc('def first(): pass'))"
     with tempfile.TemporaryDirectory() as cache:
         for label, *measured in [
-            ("import loopwright", "import loopwright"),
-            ("native()", "from loopwright.platforms import native; native()", "import loopwright"),
+            ("import the compiler", "from loopwright import proc"),
+            (
+                "native()",
+                "from loopwright.platforms import native; native()",
+                "from loopwright import proc",
+            ),
             ("first build, empty cache", "lw.build(p)", ready),
             ("later build, not cached", "lw.build(p)", another),
             ("first build, cached", "lw.build(p)", ready, cache),
