@@ -15,9 +15,10 @@ from ._by_name import (
     halide_store_at,
     halide_tile,
 )
-from ._compute import compute_and_store_at, compute_at, compute_inline, slide
+from ._compute import compute_and_store_at, compute_at, slide
 from ._dispatch import dispatch
 from ._edges import partition
+from ._inlining import compute_inline
 from ._loops import reorder, split, tile, unroll
 from ._rfactor import rfactor
 from ._stages import stage_loops

@@ -8,7 +8,8 @@ from loopwright.cursors import ForCursor
 from .._effects import symbol, used
 from .._threads import parallelize
 from ..inspection import get_top_level_stmt
-from ._compute import compute_and_store_at, compute_at, compute_inline
+from ._compute import compute_and_store_at, compute_at
+from ._inlining import compute_inline
 from ._loops import split, tile
 from ._stages import deepest, loop_named, scratch_of, stage_loops, stores_of
 from ._storage import fold_storage, sliding_window, store_at

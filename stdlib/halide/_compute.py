@@ -1,4 +1,4 @@
-"""Choose where a stage is computed: at a consumer's loop, in a sliding window, or inline."""
+"""Choose where a stage is computed: at a consumer's loop, or in a window that slides along it."""
 
 from __future__ import annotations
 
@@ -8,25 +8,22 @@ from collections.abc import Sequence
 from loopwright import Procedure, SchedulingError
 from loopwright.cursors import (
     AllocCursor,
-    AssignCursor,
     BlockCursor,
     ForCursor,
     IfCursor,
     StmtCursor,
 )
 from loopwright.primitives import (
-    delete_buffer,
     delete_unread,
-    inline_assign,
-    inline_buffer,
     simplify,
     surely,
 )
 
 from .._effects import mentioned, named_in, symbol, used, written
 from .._index_text import Span, least, most, region
-from .._moving import earlier, later, loops_round, reorder_stmt_backwards, sink_beside, sink_into
+from .._moving import earlier, later, reorder_stmt_backwards, sink_beside, sink_into
 from .._nests import Loop, scopes, statements
+from .._recorded import stage_mem_
 from ..inspection import get_observed_stmts
 from ._placing import compute_before
 from ._stages import Stage, loop_named, scratch_of, stores_of
@@ -46,7 +43,8 @@ def compute_at(
     stores = stores_of(proc, alloc)
     if all(map(loop.is_ancestor_of, stores)):
         return _in_place_already(proc, alloc, loop)
-    p, producer = _gathered(proc, alloc, loop)
+    p = _with_tails_served(proc, alloc, loop)
+    p, producer = _gathered(p, p.forward(alloc), p.forward(loop))
     if with_prologue and _sliding_dim(p.forward(alloc), p.forward(loop)) is not None:
         return simplify(_slid(p, alloc, producer, loop))
     consumers = _consumers(p.forward(alloc), p.forward(loop).body())
@@ -73,46 +71,6 @@ def slide(proc: Procedure, producer: Stage, target_loop: Loop) -> Procedure:
     first = next(s for s in p.forward(loop).expand(None, 0) if symbol(alloc) in mentioned(s))
     p = simplify(shrink(sink_beside(p, alloc, first), alloc))
     return fold_storage(p, alloc)
-
-
-def compute_inline(proc: Procedure, producer: Stage) -> Procedure:
-    """Compute each element of a stage where it is read, and drop its buffer.
-
-    A stage that is no single expression, such as a sum, is computed and stored at the innermost
-    loop round its reads.
-    """
-    alloc = scratch_of(proc, producer)
-    store, *others = stores_of(proc, alloc)
-    if not others and isinstance(store, AssignCursor):
-        with contextlib.suppress(SchedulingError):
-            return simplify(_substituted(proc, alloc, store))
-    readers = [s for s in later(alloc) if symbol(alloc) in used(s) - written(s)]
-    reads = [s for r in readers for s in statements(r) if not isinstance(s, ForCursor | IfCursor)]
-    nests = [loops_round(s) for s in reads if symbol(alloc) in used(s)]
-    common = [loops[0] for loops in zip(*nests, strict=False) if len(set(loops)) == 1]
-    if not common or common[-1] in loops_round(alloc):
-        # With no loop to compute it at, the reason why it is no expression is the useful one.
-        return simplify(inline_buffer(proc, alloc))
-    return compute_and_store_at(proc, alloc, common[-1])
-
-
-def _substituted(p: Procedure, alloc: AllocCursor, store: AssignCursor) -> Procedure:
-    nest = next(s for s in later(alloc) if s.is_ancestor_of(store))
-    while steps := [s for s in earlier(p.forward(store)) if _is_step(p, s, p.forward(store), nest)]:
-        temporary = scratch_of(p, steps[-1])
-        p = inline_assign(p, steps[-1])
-        with contextlib.suppress(SchedulingError):
-            p = delete_buffer(p, temporary)
-    is_alone = written(p.forward(nest)) == {symbol(alloc)}
-    p = inline_buffer(p, alloc)
-    return delete_unread(p, nest) if is_alone and nest != store else p
-
-
-def _is_step(p: Procedure, s: StmtCursor, store: StmtCursor, nest: StmtCursor) -> bool:
-    """Does it name a value for the store, in a scalar?"""
-    if not (isinstance(s, AssignCursor) and p.forward(nest).is_ancestor_of(s)):
-        return False
-    return not len(s.idx()) and written(s) <= used(store)
 
 
 def _require_consumer(alloc: AllocCursor, loop: ForCursor) -> None:
@@ -143,6 +101,30 @@ def _consumers(alloc: AllocCursor, block: BlockCursor) -> BlockCursor:
         if symbol(alloc) not in named_in([only.cond().node()]):
             return _consumers(alloc, only.body())
     return users[0] | users[-1]
+
+
+def _with_tails_served(p: Procedure, alloc: AllocCursor, loop: ForCursor) -> Procedure:
+    """Give each tail that was cut off the consumer's loops the stage in a buffer of its own."""
+    name, results = symbol(alloc), written(loop) - {symbol(alloc)}
+    for holder in reversed((loop, *scopes(loop))):
+        holder = p.forward(holder)
+        ends = [s for s in later(holder) if results & written(s)]
+        tail = [s for s in (holder | ends[-1] if ends else [])[1:] if name in mentioned(s)]
+        if not tail or name in written(*tail):
+            continue
+        p, producer = _gathered(p, p.forward(alloc), holder)
+        if producer[0].parent() != p.forward(holder).parent():
+            p = _moved(p, alloc, producer, _consumers(alloc, p.forward(holder).expand(None, None)))
+            p, producer = _gathered(p, p.forward(alloc), p.forward(holder))
+        readers = p.forward(tail[0] | tail[-1])
+        position = len(earlier(readers[0]))
+        p = compute_before(p, alloc, producer, readers[0], region(readers, name.name))
+        both = p.forward(readers).expand(None, 0)[position:]
+        p, (own, load, _, store) = stage_mem_(p, both, name.name, name.name, rc=True)
+        for copy in filter(None, (store, load)):
+            p = delete_unread(p, copy)
+        p = shrink(p, own)
+    return p
 
 
 def _gathered(p: Procedure, alloc: AllocCursor, site: StmtCursor) -> tuple[Procedure, BlockCursor]:

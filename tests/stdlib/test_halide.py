@@ -9,9 +9,11 @@ from loopwright import ArgumentValueError, SchedulingError, build, parse_proc, p
 from loopwright.platforms import native
 from loopwright.stdlib import parallelize, vectorize
 from loopwright.stdlib.halide import (
+    align_storage,
     compute_and_store_at,
     compute_at,
     compute_inline,
+    dispatch,
     fold_storage,
     halide_compute_and_store_at,
     halide_compute_and_store_at_same,
@@ -21,6 +23,7 @@ from loopwright.stdlib.halide import (
     halide_split,
     halide_store_at,
     halide_tile,
+    partition,
     reorder,
     rfactor,
     slide,
@@ -59,6 +62,11 @@ def guarded(p):
     return reorder(p, "Y.x", "Y.yi")
 
 
+def cut(p):
+    p = split(p, "Y.y", "yo", "yi", 4, "cut")
+    return reorder(split(p, "Y.x", "xo", "xi", 3, "cut"), "Y.xo", "Y.yi")
+
+
 def whole(p):
     return p
 
@@ -78,6 +86,8 @@ THOROUGH = {
     "points": (whole, compute_and_store_at, "Y.x"),
     "tiles": (tiled, compute_and_store_at, "Y.x"),
     "guarded tiles": (guarded, compute_and_store_at, "Y.x"),
+    "cut tiles": (cut, compute_and_store_at, "Y.xo"),
+    "sliding in cut tiles": (cut, slide, "Y.yi"),
     "sliding in tiles": (tiled, halide_compute_and_store_at, "Y", "yi", "x"),
     "sliding in guarded tiles": (guarded, slide, "Y.yi"),
     "sliding along rows": (whole, halide_compute_and_store_at, "Y", "x", "y"),
@@ -93,7 +103,7 @@ def test_every_pipeline_under_every_schedule(name, schedule):
     prepare, *placement = (QUICK | THOROUGH)[schedule]
     q = placed(prepare(p), *placement)
     checked(p, q)
-    assert not any("H" in shape for shape in shapes(q))
+    assert not any("H" in shape for shape in shapes(q)), q
 
 
 def test_a_tile_has_a_constant_buffer_and_cursors_follow_the_producer():
@@ -126,11 +136,11 @@ def test_a_stage_that_is_placed_in_its_consumer_is_narrowed_with_it():
     assert shapes(q) == {"a: f32[3, 5]", "b: f32[6, 4]"}
 
 
-def test_reorder_splits_imperfect_nests_and_unroll_guards_partial_tiles():
+def test_reorder_splits_imperfect_nests_and_unroll_leaves_a_partial_tile_rolled():
     lines = checked(summed, reorder(summed, "Y.k", "Y.x"))
     assert [line[:5] for line in lines[-5:]] == ["for x", "Y[y, ", "for k", "for x", "Y[y, "]
     lines = checked(box, unroll(reorder(split(box, "Y.y", "y", "yi", 2), "Y.x", "Y.yi"), "Y.yi"))
-    assert sum(line.startswith("Y[") for line in lines) == 2
+    assert sum(line.startswith("Y[") for line in lines) == 2 + 1
     checked(box, reorder(split(box, "Y.x", "x", "xi", 4), "Y.xi", "Y.y", "Y.x"))
 
 
@@ -139,11 +149,35 @@ def test_tiles_run_on_threads_and_in_vectors():
     p = halide_tile(box, "Y", "y", "x", "yi", "xi", 8, 32)
     p = halide_parallel(halide_compute_and_store_at(p, "t", "Y", "yi", "x"), "y")
     for loop in stage_loops(p, "t", "xi") + stage_loops(p, "Y", "xi"):
-        p = vectorize(p, loop, native())
+        p = vectorize(p, loop, native(), tail="shift")
     x, y = data(0, 21, 47), np.zeros((19, 45), np.float32)
     build(p)(x, y)
     t = x[:, :-2] + x[:, 1:-1] + x[:, 2:]
     np.testing.assert_array_equal(y, t[:-2] + 2 * t[1:-1] + t[2:])
+
+
+def test_a_shifted_tile_repeats_work_and_partition_frees_the_others_of_its_clamp():
+    q = split(box.add_assertion("W >= 3"), "Y.x", "x", "xi", 3, "shift")
+    lines = checked(box, partition(q, "Y.x"), [(2, 3), (2, 7)])
+    assert "min(" in str(q) and not any("min(" in line for line in lines)
+    refused(SchedulingError, "no whole tile", split, box, "Y.x", "x", "xi", 3, "shift")
+    sums = summed.add_assertion("W >= 3")
+    refused(SchedulingError, "again would change", split, sums, "t.x", "x", "xi", 3, "shift")
+
+
+def test_partition_sets_the_border_apart():
+    q = partition(pipelines.clamped, "t.x")
+    checked(pipelines.clamped, q, [(1, 1), (2, 2), (2, 5)])
+    assert [line for line in body_lines(q) if line.startswith("left =")][1] == "left = X[y, -1 + x]"
+
+
+def test_dispatch_proves_what_each_case_asserts():
+    narrow = compute_inline(box.add_assertion("W < 4"), "t")
+    wide = align_storage(slide(box, "t", "Y.y"), "t", 4)
+    assert shapes(wide) == {"t: f32[4, (3 + W) / 4 * 4]"}
+    checked(box, dispatch(box, {"W < 4": narrow, "H * W > 50": wide}, box))
+    refused(SchedulingError, "W < 4", dispatch, box, {"W < 5": narrow}, wide)
+    refused(SchedulingError, "", dispatch, box, {"W < 4": diamond}, wide)
 
 
 @proc
