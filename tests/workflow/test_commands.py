@@ -54,6 +54,7 @@ def test_run_checks_a_schedule_against_the_proc_as_written(capsys):
         ("run k.py m=3", "no argument named `m`"),
         ("run k.py n=two", "`n` takes an integer"),
         ("run k.py n=0", "at least 1"),
+        ("run k.py n=999999999999999", "out of memory"),
         ("run k.py a=two", "a number of f32"),
         ("run k.py x=gone.npy", "cannot read gone.npy"),
         ("run k.py -t abacus", "the targets are"),

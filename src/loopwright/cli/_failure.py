@@ -48,7 +48,7 @@ def _message(error: Exception) -> str | None:
         place = f"  at {error.filename}:{error.lineno or 1}: {(error.text or '').strip()}"
         return f"{kind}: {error.msg}\n{place.rstrip(': ')}"
     if not frames:
-        return "out of memory" if isinstance(error, MemoryError) else None
+        return f"out of memory: {error}" if isinstance(error, MemoryError) else None
     message = f"{kind}: {error}\n  at {frames[-1].filename}:{frames[-1].lineno}: {frames[-1].line}"
     annotated = rf"\w: *\[?({'|'.join(TYPES)})\b"
     if isinstance(error, NameError) and re.search(annotated, frames[-1].line or ""):
@@ -60,10 +60,11 @@ def _users_frames(error: BaseException) -> list[traceback.FrameSummary]:
     """Those of the traceback that are neither loopwright's nor an installed library's."""
     from .._compiler.ir.callers import is_ours
 
-    pythons = (os.path.dirname(os.__file__) + os.sep, "<")
+    pythons = os.path.dirname(os.__file__) + os.sep
     frames = (pair for pair in traceback.walk_tb(error.__traceback__) if not is_ours(pair[0]))
     return [
         frame
         for frame in traceback.StackSummary.extract(frames)
+        if os.path.isfile(frame.filename)
         if not frame.filename.startswith(pythons) and "site-packages" not in frame.filename
     ]
