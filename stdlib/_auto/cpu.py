@@ -26,11 +26,11 @@ class Options:
 
     unroll: int | None = None
     jam: int = 4
-    stream: bool = False
+    stream: bool | None = None
     recompute: int = 12
     strip: int = 64
     rows: int = 96
-    tile: int = 64
+    tile: int = 32
     cache_share: float = 1.0
 
     def __post_init__(self) -> None:
@@ -76,7 +76,7 @@ def automatic_space(p: Procedure, threads: int) -> dict[str, list[Any]]:
     space: dict[str, list[Any]] = {
         "unroll": [None, 1, 2, 4, 8],
         "jam": [4, 1, 2, 8],
-        "stream": [False, True],
+        "stream": [None, True, False],
     }
     if any(isinstance(s, AllocCursor) and s.is_tensor() for s in inside):
         space["recompute"] = [12, 0, 40, 160]
@@ -84,5 +84,5 @@ def automatic_space(p: Procedure, threads: int) -> dict[str, list[Any]]:
     if any(map(product_at, inside)):
         space |= {"rows": [96, 24, 48, 192], "cache_share": [1.0, 0.5, 0.75, 1.5, 2.0]}
     if sum(isinstance(s, ForCursor) for s in inside) > 1:
-        space["tile"] = [64, 16, 32, 128]
+        space["tile"] = [32, 16, 64, 128]
     return space

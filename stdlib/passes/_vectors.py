@@ -39,6 +39,7 @@ from ._reading import (
     stores,
 )
 
+_LONG = 16  # trips, which fill a vector on any machine
 _MOST_UNROLLED = 64  # statements
 _MOST_JAMMED_READS = 16  # beyond which the values that rows share would not fit in registers
 
@@ -48,7 +49,7 @@ def vectorize_loops(
     machine: Machine,
     block: Stmts | None = None,
     unroll: int | None = None,
-    stream: bool = False,
+    stream: bool | None = None,
 ) -> Procedure:
     """`vectorize` each innermost loop that can be, with these options, and leave the rest."""
     require_counts(unroll=1 if unroll is None else unroll)
@@ -70,8 +71,13 @@ def vectorize_loops(
             return p
         if any(p.forward(rows).is_ancestor_of(loop) for rows in short):
             return p
-        streams = stream and all(map(_is_final, stores(loop)))
-        return vectorize(p, loop, machine, unroll=unroll or _copies(loop), stream=streams)
+        streams = _outgrows_the_caches(loop, machine) if stream is None else stream
+        streams = streams and all(map(_is_final, stores(loop)))
+        options = {"unroll": unroll or _copies(loop), "stream": streams}
+        if _can_repeat(loop) and not streams:  # A masked store is slow on some CPUs.
+            with contextlib.suppress(LoopwrightError):
+                return vectorize(p, loop, machine, tail="shift", **options)
+        return vectorize(p, loop, machine, **options)
 
     p = at_each(at_each(proc, block, ForCursor, set_apart), block, ForCursor, step)
     while short:  # Last, since they make the most code.
@@ -110,10 +116,27 @@ def _is_final(store: AssignCursor | ReduceCursor) -> bool:
     return not len(store.idx()) or (is_result and not isinstance(store, ReduceCursor))
 
 
+def _can_repeat(loop: ForCursor) -> bool:
+    """May its last vector overlap the one before?"""
+    is_plain = all(isinstance(s, AssignCursor | AllocCursor) for s in loop.body())
+    is_long = (constant_trips(loop) or _LONG) >= _LONG
+    return is_plain and is_long and not written(loop) & used(loop) - _own(loop)
+
+
+def _outgrows_the_caches(loop: ForCursor, machine: Machine) -> bool:
+    """Is it one long run of little arithmetic, whose result would be evicted before its use?"""
+    arrays = {access.name for access in accesses(loop) if access.idx}
+    size = (constant_trips(loop) or 0) * len(arrays) * machine.vector_bytes // machine.lanes()
+    return size >= machine.l3_bytes and not _costly_operations(loop)
+
+
+def _costly_operations(loop: ForCursor) -> int:
+    return sum(map(is_costly, ir.subexprs(s.rhs().node() for s in stores(loop))))
+
+
 def _copies(loop: ForCursor) -> int | None:
-    """Long chains, such as a polynomial's, need independent work beside them."""
-    values = ir.subexprs(s.rhs().node() for s in stores(loop))
-    return 4 if sum(map(is_costly, values)) == 1 else None
+    """A long chain, such as a polynomial's, needs independent work beside it."""
+    return 4 if _costly_operations(loop) == 1 else None
 
 
 def unroll_short_loops(p: Procedure, lanes: int) -> Procedure:
