@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ._compiler.analysis.gpu.proofs import first_hazard, prove
+from ._compiler.analysis.gpu.proofs import first_hazard, hazard_in, prove
 from ._compiler.analysis.precision import resolve_precisions
 from ._compiler.ir.errors import RaceError
 from ._compiler.ir.gpu import WARP_SIZE, Group, Space, Traits
 from ._compiler.procedure import Procedure, root_of
-from ._compiler.rewrite.cursors.statements import GapCursor, stmt_cursor
+from ._compiler.rewrite.cursors.statements import ForCursor, GapCursor, stmt_cursor
 from ._compiler.rewrite.places import place_of
 
 __all__ = ["WARP_SIZE", "Group", "Race", "Space", "Traits", "check", "find_race"]
@@ -28,9 +28,13 @@ def check(proc: Procedure) -> None:
     prove(resolve_precisions(root_of(proc)))
 
 
-def find_race(proc: Procedure) -> Race | None:
-    """The first race or use of data in flight, if there is one."""
-    hazard = first_hazard(resolve_precisions(root_of(proc)))
+def find_race(proc: Procedure, kernel: ForCursor | None = None) -> Race | None:
+    """The first race or use of data in flight, if there is one.
+
+    Given a kernel's outermost loop, it looks in that kernel alone.
+    """
+    root = resolve_precisions(root_of(proc))
+    hazard = hazard_in(root, proc.forward(kernel).node().id) if kernel else first_hazard(root)
     if hazard is None:
         return None
     place = hazard.before and place_of(proc._root, hazard.before.id)

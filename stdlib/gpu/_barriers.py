@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from loopwright import ArgumentTypeError, Procedure
-from loopwright.cursors import GapCursor
+from loopwright import ArgumentTypeError, Procedure, ir
+from loopwright.cursors import CallCursor, Cursor, ForCursor, GapCursor
 from loopwright.gpu import Group, find_race
 from loopwright.platforms.cuda import barrier, warp_barrier
 from loopwright.primitives import insert_noop_call
 
-from .._nests import statements
+from .._nests import scopes, statements
 
 Placement = tuple[GapCursor, Procedure]
 
@@ -25,9 +25,28 @@ def insert_barriers(p: Procedure, barriers: Mapping[Group, Procedure] | None = N
         barriers = {Group.Block: barrier, Group.Warp: warp_barrier}
     if not isinstance(barriers, Mapping):
         raise ArgumentTypeError(f"`barriers` maps each Group to an instruction, not {barriers!r}")
+    inside = list(statements(p.body()))
+    for s in inside:
+        if (
+            isinstance(s, ForCursor)
+            and _is_over_blocks(s)
+            and not any(map(_is_over_blocks, scopes(s)))
+        ):
+            p = _mend(p, s, barriers)
+    has_callees = any(isinstance(s, CallCursor) and not s.subproc().is_instr() for s in inside)
+    return _mend(p, None, barriers) if has_callees else p
+
+
+def _is_over_blocks(s: Cursor) -> bool:
+    node = s.node() if isinstance(s, ForCursor) else None
+    return isinstance(node, ir.For) and node.kind is ir.LoopKind.Blocks
+
+
+def _mend(p: Procedure, kernel: ForCursor | None, barriers: Mapping[Group, Procedure]) -> Procedure:
+    """One kernel at a time, so that the others are not proved again after each barrier."""
     placed: list[Placement] = []
     mended = p
-    while race := find_race(mended):
+    while race := find_race(mended, kernel):
         if race.gap is None or race.group not in barriers:
             raise race.error
         placed.append((_gap_in(p, race.gap), barriers[race.group]))
@@ -35,7 +54,7 @@ def insert_barriers(p: Procedure, barriers: Mapping[Group, Procedure] | None = N
     # A later barrier may do the job of an earlier one. The last was needed with all the others.
     for placement in placed[:-1]:
         others = [other for other in placed if other is not placement]
-        if not find_race(trial := _with(p, others)):
+        if not find_race(trial := _with(p, others), kernel):
             placed, mended = others, trial
     return mended
 

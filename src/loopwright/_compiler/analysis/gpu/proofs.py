@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...ir import nodes as ir
 from ...ir.base import Sym, cached_on_node
-from ...ir.errors import DeviceError
+from ...ir.errors import ArgumentValueError, DeviceError
 from ...ir.gpu import traits_of
 from ...ir.operators import constant
 from ...ir.printer import describe
@@ -52,6 +52,15 @@ def first_hazard(proc: ir.Proc) -> Hazard | None:
     flat = flattened(proc)
     hazards = (find_hazard(_placed(flat), ctx, launch) for ctx, launch in _launches(flat))
     return next(filter(None, hazards), None)
+
+
+def hazard_in(proc: ir.Proc, kernel_id: int) -> Hazard | None:
+    """Of the kernel whose outermost loop has this id."""
+    flat = flattened(proc)
+    for ctx, launch in _launches(flat):
+        if launch.grid[0].id == kernel_id:
+            return find_hazard(_placed(flat), ctx, launch)
+    raise ArgumentValueError("expected the outermost loop over blocks of a kernel")
 
 
 @cached_on_node
