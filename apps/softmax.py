@@ -10,11 +10,13 @@ from typing import no_type_check
 from loopwright import Procedure, proc
 from loopwright.platforms import Machine, native
 from loopwright.primitives import specialize
-from loopwright.stdlib import insert_prefetch, parallelize, vectorize, vectorize_outer
+from loopwright.stdlib import batch_loop, insert_prefetch, parallelize, vectorize, vectorize_outer
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
 tuned: Procedure  # made on demand, by `__getattr__`
+
+BATCH, LONG_ROW = 16, 256  # A batch of X and of Y fills a 32 KiB cache.
 
 
 @proc
@@ -44,18 +46,22 @@ algorithm = softmax
 def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     machine = machine or native()
     lanes, line = machine.lanes(), machine.cache_line_bytes // 4
-    # A short row would leave lanes idle, so there each lane takes a row of its own.
-    p = specialize(algorithm, "for i in _: _", f"N < {2 * lanes} and M >= {4 * lanes}")
-    short_rows, rows = p.find_loop("i", many=True)
-    maximum, exponentials, scaling = rows.find("for j in _: _", many=True)
-    p = vectorize_outer(p, short_rows, machine, tail="cut")
-    p = vectorize(p, maximum, machine)
-    p, made = vectorize(p, exponentials, machine, unroll=max(1, line // lanes), rc=True)
-    # This pass is bound by arithmetic, so the next row can arrive meanwhile.
-    p = insert_prefetch(p, made.loop, f"X[i + 1, {line} * {made.loop.name()}]", machine)
-    p = vectorize(p, scaling, machine, unroll=4)
-    for loop in (short_rows, rows):
-        p = parallelize(p, loop, threads, when="M > 1 and M * N >= 8192")
+    regimes = [f"M < {4 * lanes} or N > {LONG_ROW}", f"N < {2 * lanes}"]
+    p = specialize(algorithm, "for i in _: _", regimes)
+    long, tiny, short = p.find_loop("i", many=True)
+    # A tiny row would leave lanes idle, so there each lane takes a row of its own.
+    p = vectorize_outer(p, tiny, machine, tail="cut")
+    # In a short row, each pass would wait for the last. Other rows fill that time.
+    p = batch_loop(p, short, BATCH)
+    for rows, unroll, next_row in ((long, 4, "i + 1"), (short, 2, f"{BATCH} * (io + 1) + ii")):
+        maximum, exponentials, scaling = p.forward(rows).find("for j in _: _", many=True)
+        p = vectorize(p, maximum, machine, unroll=unroll)
+        p, made = vectorize(p, exponentials, machine, unroll=max(1, line // lanes), rc=True)
+        # This pass is bound by arithmetic, so the next rows can arrive meanwhile.
+        p = insert_prefetch(p, made.loop, f"X[{next_row}, {line} * {made.loop.name()}]", machine)
+        p = vectorize(p, scaling, machine, unroll=unroll)
+    for rows in (long, tiny, short):
+        p = parallelize(p, rows, threads, when="M > 1 and M * N >= 8192")
     return p
 
 

@@ -33,6 +33,7 @@ from ._scalars import (
     stage_expr_into_memory,
 )
 from ._singles import (
+    batch_loop,
     fission_into_singles,
     interleave_loop,
     ordered_stage_expr,
@@ -44,6 +45,7 @@ from ._singles import (
 
 __all__ = [
     "abs_rule",
+    "batch_loop",
     "bind_and_set_expr",
     "check_call_site",
     "checked_replace",

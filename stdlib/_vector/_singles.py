@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import Any, NamedTuple
 
 from loopwright import DRAM, ArgumentValueError, Memory, Procedure, SchedulingError
 from loopwright.cursors import AllocCursor, ForCursor, IfCursor, ReduceCursor, StmtCursor
@@ -35,12 +35,19 @@ from .._nests import (
     variables,
 )
 from .._recorded import divide_loop_
+from .._records import recording
 from ..inspection import get_enclosing_loop
+from ._loops import from_zero
 from ._reductions import reductions_in, spread
 from ._scalars import Exprs, bind_and_set_expr
 from ._shapes import else_of, name_of, parts
 
 _INTERLEAVED_TAILS = ("cut", "cut_and_guard", "recursive", "specialize")
+
+
+class Batched(NamedTuple):
+    loop: ForCursor
+    passes: list[ForCursor]
 
 
 def _depth_in(outer: StmtCursor, inner: StmtCursor) -> int:
@@ -231,3 +238,21 @@ def _interleaved(
         p = fission(p, s.before())
         p = unroll_loop(p, p.forward(loop).next())
     return unroll_loop(p, loop)
+
+
+@recording
+def batch_loop(proc: Procedure, loop: Loop, size: int) -> tuple[Procedure, Batched]:
+    """Run each pass of a loop's body for `size` iterations before the next pass starts.
+
+    A pass is an inner loop with the simple statements before it. If each waits for the result of
+    the one before, as along a short row, this gives the CPU independent work to overlap.
+    """
+    loop = loop_at(proc, loop)
+    proc, (outer, inner, _) = divide_loop_(from_zero(proc, loop), loop, size, "min", rc=True)
+    for s in inner.body():
+        if isinstance(s, AllocCursor):
+            proc = lift_alloc(expand_dim(proc, s, size, inner.name()), s)
+    for s in list(proc.forward(inner).body())[-2::-1]:
+        proc = fission(proc, s.after()) if isinstance(s, ForCursor) else proc
+    passes = [s for s in proc.forward(outer).body() if isinstance(s, ForCursor)]
+    return proc, Batched(outer, passes)

@@ -11,7 +11,7 @@ from loopwright.platforms import MACHINES
 from support.emulators import build_for
 from support.fenced import Fenced
 
-SHAPES = [(1, 1), (70, 1), (67, 3), (65, 10), (3, 15), (2, 16), (64, 31), (5, 67), (40, 1001)]
+SHAPES = [(1, 1), (70, 1), (67, 3), (65, 10), (3, 15), (2, 16), (71, 37), (5, 67), (40, 1001)]
 
 
 @functools.cache
@@ -50,12 +50,12 @@ def noise(shape):
 
 @pytest.mark.parametrize("app", [softmax, layernorm], ids=["softmax", "layernorm"])
 def test_shapes(app):
-    for shape in [*SHAPES, (9001, 2), (1, 100_003)]:
+    for shape in [*SHAPES, (9001, 2), (333, 67), (1, 100_003)]:
         for at_end in (False, True):
             check(app, kernel(app), noise(shape), at_end)
 
 
-@pytest.mark.parametrize("shape", [(70, 5), (9, 45)])
+@pytest.mark.parametrize("shape", [(70, 5), (70, 45), (9, 45)])
 def test_softmax_of_large_and_infinite_entries(shape):
     for x in (noise(shape) * 30, noise(shape) + 1e4, noise(shape) * 1e30):
         x[::2, 0] = x[1, 1:] = x[2] = -np.inf

@@ -13,7 +13,7 @@ from loopwright.cursors import InvalidCursor
 from loopwright.externs import relu, sigmoid
 from loopwright.memories import AVX2
 from loopwright.platforms import MACHINES, native
-from loopwright.stdlib import parallelize, vectorize, vectorize_outer
+from loopwright.stdlib import batch_loop, parallelize, vectorize, vectorize_outer
 from support.equivalence import refused
 from support.random_loops import PARAMS, arguments
 
@@ -204,6 +204,19 @@ def test_an_outer_loop(tail):
     assert calls(q, "fma load_strided")
     assert not lane_writes(made.loop)
     assert_same(p, q)
+
+
+def test_batch_loop():
+    p = loop(
+        "q: f32\nq = 0.0\nfor j in seq(0, 3):\n q += grid[i, j]\n"
+        "for j in seq(0, 2):\n columns[i, j] = q",
+        lo="1",
+    )
+    q, made = batch_loop(p, "i", 4, rc=True)
+    assert [len(each.body()) for each in made.passes] == [2, 1]
+    assert_same(p, q, (1, 5, 11))
+    carried = loop("for j in seq(0, 3):\n a += grid[i, j]\ny[i] = a")
+    refused(SchedulingError, "would change `a`", batch_loop, carried, "i", 4)
 
 
 @pytest.mark.parametrize("machine", [AVX, MACHINES["portable"]], ids=lambda m: m.name)
