@@ -23,7 +23,7 @@ from .._dense.products import Product, factors, is_product, layout, recognise
 from .._dense.steps import type_name
 from .._index_text import constant_trips
 from .._moving import loops_round
-from .._nests import fresh, require_counts, scopes, variable, variables
+from .._nests import fresh, require_counts, scopes, statements, variable, variables
 from .._tiling import from_zero
 from ._reading import at_each, is_sequential
 
@@ -79,7 +79,10 @@ class Products:
         around = loops_round(p.forward(total))
         is_batched = any(constant_trips(loop) != 1 for loop in around[: -len(product.loops())])
         threads = 1 if is_batched else self._threads
-        p, call, kernel = as_plain_call(p, _outermost(p, total), self._machine, threads)
+        # Kernels for the thinnest shapes double the time to schedule, so only one has them.
+        is_lone = not self._kernels and sum(bool(product_at(s)) for s in statements(p.body())) == 1
+        root = _outermost(p, total)
+        p, call, kernel = as_plain_call(p, root, self._machine, threads, slivers=is_lone)
         stand_in = rename(call.subproc(), kernel.name())
         self._kernels[stand_in] = kernel
         self.with_teams.update([stand_in] if threads > 1 else [])
