@@ -9,6 +9,8 @@ from ..ir import nodes as ir
 from ..ir.base import memo_of
 from ..ir.traverse import Block
 
+_SEARCHES = 8
+
 
 class Place(NamedTuple):
     block: Block
@@ -47,10 +49,25 @@ def places_in(
             stack += [Place(s.body, k, place) for k in range(len(s.body) - 1, -1, -1)]
 
 
+def _search(block: Block, parent: Place | None, id: int) -> Place | None:
+    for position, s in enumerate(block):
+        if s.id == id:
+            return Place(block, position, parent)
+        if type(s) is ir.For or type(s) is ir.If:
+            here = Place(block, position, parent)
+            if found := _search(s.body, here, id) or _search(getattr(s, "orelse", ()), here, id):
+                return found
+    return None
+
+
 def place_of(proc: ir.Proc, id: int) -> Place | None:
+    """Most procs are asked for a few statements only, which cost less to find than an index."""
     memo = memo_of(proc)
     index: dict[int, Place] | None = memo.get(Place)
     if index is None:
+        memo[_search] = searches = memo.get(_search, 0) + 1
+        if searches <= _SEARCHES:
+            return _search(proc.body, None, id)
         index = memo[Place] = {p.block[p.position].id: p for p in places_in(proc.body, None)}
     return index.get(id)
 
