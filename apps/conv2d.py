@@ -104,6 +104,12 @@ def tiled(
     return rename(p, name)
 
 
+def dots(machine: Machine) -> Procedure:
+    """For a few outputs from many inputs, the inputs lie along the lanes."""
+    p = pack(some_channels, some_channels.body(), "F", dim=2, machine=machine)
+    return rename(vectorize(p, "ci", machine, unroll=2), "dots")
+
+
 def sharing_pixels(p: Procedure, threads: int) -> Procedure:
     """Threads pack the filters together, and then each takes a run of the tiles."""
     _, copy, *nests = p.body()
@@ -154,14 +160,19 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     (_, channels), (_, lanes) = tile_shape(machine), tile_shape(machine, vectors=1)
     machine = machine or native()
     whole = tiled(some_channels.add_assertion(f"CO % {channels} == 0"), "whole", machine, "whnw")
-    ragged = tiled(some_channels, "ragged", machine, "w")
+    some = some_channels.add_assertion(f"CO < {channels}")
+    some = some.add_assertion(f"CO > {lanes}") if lanes < channels else some
+    ragged = tiled(some, "ragged", machine, "w")
     narrow = tiled(some_channels, "narrow", machine, "w", vectors=1)
 
     # The channels that do not fill a tile come last. A single vector leaves room for more pixels.
     co = algorithm.find_loop("co")
     p = fission(cut_loop(algorithm, co, f"CO / {channels} * {channels}"), co.after(), 3)
-    p = specialize(shift_loop(p, "co #1", 0), p.body()[1], f"CO % {channels} <= {lanes}")
-    for kernel, nest in zip((narrow, ragged), p.find_loop("n", many=True)[1:], strict=True):
+    rest = f"CO % {channels}"
+    cases = [f"{rest} <= 3 and CI >= 64 * ({rest}) - 24", f"{rest} <= {lanes}"]
+    p = specialize(shift_loop(p, "co #1", 0), p.body()[1], cases)
+    _, *nests = p.find_loop("n", many=True)
+    for nest, kernel in zip(nests, (dots(machine), narrow, ragged), strict=True):
         p = in_blocks(p, nest, channels, kernel, threads)
 
     # A block of filters should stay in L2, so the fewer inputs it has, the more outputs. A narrow

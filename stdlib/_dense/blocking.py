@@ -22,6 +22,7 @@ from .steps import branches
 from .tile import Blocks, Edges, Tile
 
 _SHORTEST_VECTOR_ROW = 8
+_MANY_ROWS = 2048  # too many to be in L2 already
 
 
 def _by_strips(p: Procedure, tile: Tile) -> Procedure:
@@ -127,8 +128,8 @@ def streaming(tile: Tile, kernel: Procedure, name: str) -> Procedure:
     return rename(use(stage_mem(p, "for kb in _: _", "C", "sums", accum=True), plain, kernel), name)
 
 
-def _in_groups(tile: Tile, rows: int, vectors: int, rest: Procedure) -> Procedure:
-    plain, group = gemv(tile.type), dot_products(tile._replace(rows=rows, vectors=vectors))
+def _in_groups(tile: Tile, group: Procedure, rows: int, rest: Procedure) -> Procedure:
+    plain = gemv(tile.type)
     p = use(block(plain, "i", rows, "io"), plain, rest, {f"{rows} * (io + 1) <= M": group})
     return rename(p, f"dots_by_{rows}")
 
@@ -140,9 +141,26 @@ def by_dots(tile: Tile) -> Procedure:
     single = divide_loop(plain, "i", 1, ["io", "i"], perfect=True)
     single = use(single, plain, dot_products(tile._replace(rows=1, vectors=chains // 2)))
     single = rename(single, "dots_by_1")
-    # Long rows may all fall in the same sets of L1, together with x.
-    long = {f"K >= {32 * tile.lanes}": _in_groups(tile, chains // 2, 2, single)}
-    return rename(use(plain, plain, _in_groups(tile, chains, 1, single), long), "gemv_by_dots")
+    short = dot_products(tile._replace(rows=chains, vectors=1))
+    long = dot_products(tile._replace(rows=chains // 2, vectors=2))
+    cases = {
+        # Long rows may all fall in the same sets of L1, together with x.
+        f"K >= {32 * tile.lanes}": _in_groups(tile, long, chains // 2, single),
+        f"M >= {_MANY_ROWS} and K >= {4 * tile.lanes}": _in_groups(
+            tile, _fetching_ahead(short, tile), chains, single
+        ),
+    }
+    return rename(use(plain, plain, _in_groups(tile, short, chains, single), cases), "gemv_by_dots")
+
+
+def _fetching_ahead(group: Procedure, tile: Tile) -> Procedure:
+    """Short rows side by side look like no stream, so ask for later ones, as if A were dense."""
+    step = tile.chains * tile.lanes
+    for offset in range(0, step, tile.line):
+        group = insert_prefetch(
+            group, "ko", f"A[{2 * tile.chains}, {step} * ko + {offset}]", tile.machine
+        )
+    return rename(group, f"{group.name()}_ahead")
 
 
 @cached

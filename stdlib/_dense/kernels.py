@@ -62,7 +62,7 @@ def _tile(
 
 
 def _among(size: str, values: Sequence[int]) -> str:
-    if len(values) > 2:
+    if values[-1] - values[0] == len(values) - 1 > 1:
         return f"{values[0]} <= {size} <= {values[-1]}"
     return " or ".join(f"{size} == {value}" for value in values)
 

@@ -129,7 +129,7 @@ def _for_tiles(tile: Tile, edges: Edges) -> Iterator[Regime]:
     )
     # To copy A pays only if it meets many panels.
     yield Regime(
-        [Shapes(over(3 * width), over(3 * width), over(depth))],
+        [Shapes(over(3 * width // 2), over(3 * width // 2), over(depth))],
         blocks(blocking.a_in_l2, "gemm_large", j=span, k=depth),
     )
     yield Regime([Shapes()], blocks(blocking.b_in_l2, "gemm_medium", k=depth, j=width))

@@ -45,7 +45,7 @@ def claims(p: Procedure) -> list[ir.Expr]:
 
 
 def trip_counts(loop: ForCursor) -> range:
-    """Those that its bound plainly allows a loop from zero, if it runs at all."""
+    """Those that its bound and the assertions plainly allow a loop from zero, if it runs."""
     match loop.hi().node():
         case ir.Const(value=count) if count > 0:
             return range(int(count), int(count) + 1)
@@ -54,7 +54,21 @@ def trip_counts(loop: ForCursor) -> range:
         case ir.Intrinsic(function=ir.Function.Min, args=args):
             limits = [n for n in map(literal, args) if n and n > 0]
             return range(1, min(limits) + 1) if limits else ANY_COUNT
+        case ir.Var(name=size):
+            return _asserted(loop.proc(), size) or ANY_COUNT
     return ANY_COUNT
+
+
+def _asserted(p: Procedure, size: ir.Sym) -> range:
+    least, most = ANY_COUNT[0], ANY_COUNT[-1]
+    for claim in claims(p):
+        match claim:
+            case ir.Binary(op=op, lhs=ir.Var(name=name), rhs=ir.Const(value=n)) if name is size:
+                if op in (ir.BinaryOp.Eq, ir.BinaryOp.Ge, ir.BinaryOp.Gt):
+                    least = max(least, int(n) + (op is ir.BinaryOp.Gt))
+                if op in (ir.BinaryOp.Eq, ir.BinaryOp.Le, ir.BinaryOp.Lt):
+                    most = min(most, int(n) - (op is ir.BinaryOp.Lt))
+    return range(least, most + 1)
 
 
 def from_zero(p: Procedure, loop: ForCursor) -> Procedure:

@@ -68,14 +68,16 @@ class Edges(NamedTuple):
         heights, widths = tile_extents(i, tile.rows), tile_extents(j, tile.columns)
         short = tuple(n for n in heights if n < tile.rows and tile.columns in widths)
         vectors = sorted({math.ceil(n / tile.lanes) for n in widths if n < tile.columns})
-        return cls(short, heights if vectors else (), tuple(vectors))
+        return (
+            cls(short, heights, tuple(range(vectors[0], vectors[-1] + 1)))
+            if vectors
+            else cls(short, (), ())
+        )
 
 
 def tile_extents(loop: ForCursor, size: int) -> tuple[int, ...]:
     """The extents that its tiles may have, if a loop is divided by `size`."""
     counts = trip_counts(loop)
-    if len(counts) == 1:
-        return tuple(sorted({counts[0] % size, min(counts[0], size)} - {0}))
     for claim in claims(loop.proc()):
         match claim:
             case ir.Binary(
@@ -84,7 +86,7 @@ def tile_extents(loop: ForCursor, size: int) -> tuple[int, ...]:
                 rhs=ir.Const(value=0),
             ) if step % size == 0 and name.name == str(loop.hi()):
                 return (size,)
-    return tuple(range(1, min(size, counts[-1]) + 1))
+    return tuple(sorted({n % size or size for n in counts[:size]} | {min(size, counts[-1])}))
 
 
 class Blocks(NamedTuple):

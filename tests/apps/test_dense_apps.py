@@ -65,10 +65,12 @@ def conv_arrays(sizes):
 @pytest.mark.parametrize(("name", "threads"), [("host", 1), slow("host", 2), slow("portable", 1)])
 def test_conv2d(name, threads):
     kernel = built(conv2d, name, threads)
+    assert ("noinline" in kernel.source) == (name != "portable" and HOST.has("fma"))
     sizes = [
         *((1, 2, w, 3, co) for w in range(1, 14) for co in (1, 3, 8, 9, 15, 16, 17, 31)),
         *itertools.product((1, 7), (1, 7, 12), (1, 5, 8), (1, 9), (32,)),
         *itertools.product((1,), (2, 17), (3, 19), (4, 5, 18, 19, 37), (23, 80, 160)),
+        *((2, 3, 5, ci, co) for ci, co in ((41, 1), (105, 18), (171, 3))),
         (1, 9, 9, 2, 530),
     ]
     for x, f, bias, y in conv_arrays(sizes):

@@ -51,7 +51,7 @@ def shapes(machine):
     yield from itertools.product(ms, ns, ks)
     yield 13, tile.columns, depth * width // tile.columns + 1
     # Three threads share the rows or the columns, and each has a large part.
-    tall = (3 * width // height + 1) * height
+    tall = (3 * width // 2 // height + 1) * height
     for m, n in zip(around(tall + 6), around(span * 4), strict=True):
         yield from ((m, n, m + 1), (3 * m, n, depth + 1))
 

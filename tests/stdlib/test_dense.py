@@ -109,6 +109,11 @@ def test_tiles_that_overlap_between_threads_still_race():
         parallelize_loop(p, tile.row_loop).c_code_str()
 
 
+def test_sizes_within_an_asserted_range():
+    p = register_tile(GEMM.add_assertion("M >= 5 and M < 8 and N == 3"), "i", "j", AVX2)
+    check(interpreted(p), product, (5, 3, 2), (6, 3, 2), (7, 3, 2))
+
+
 def test_sizes_that_divide_need_no_partial_tiles():
     p = register_tile(GEMM.add_assertion("M % 12 == 0 and N % 16 == 0"), "i", "j", AVX2)
     assert "if " not in str(p) and "_tile" not in str(p)
