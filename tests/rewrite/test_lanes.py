@@ -9,6 +9,7 @@ from loopwright.primitives import (
     expand_dim,
     if_to_select,
     make_cast_explicit,
+    remove_guard,
     simplify,
     spread_reduction,
     stage_expr,
@@ -121,3 +122,9 @@ def test_a_write_converts_before_it_combines():
 def test_simplify_keeps_to_its_block():
     p = loop("y[i % 8] = s", before="s = y[1 + 1]")
     assert checked(p, simplify(p, p.body()[1]))[::2] == ["s = y[1 + 1]", "y[i] = s"]
+
+
+def test_a_kept_proof_does_not_follow_its_statement_out_of_a_guard():
+    p = loop("if i < n:\n t[i] = x[i]\nif s > 0.0:\n s = 0.0", before="t: f32[8]")
+    p = make_cast_explicit(p, "s = _")  # Any edit proves the copy, and keeps the proof.
+    refused(SchedulingError, "out of the bounds", remove_guard, p, "if i < n: _")
