@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+# As pip does for a wheel, so that a start is quick even where Python may not write bytecode.
+PRECOMPILE := $(BIN)/python -m compileall -q src/loopwright src/loopwright/stdlib/ src/loopwright/platforms/
 TORCH ?= torch==2.13.0
 
 .PHONY: demo test lint test-slow docs bench bench-all gpu-check clean
@@ -60,10 +62,12 @@ $(BIN)/pip:
 
 $(VENV)/.installed: setup.cfg | $(BIN)/pip
 	$(INSTALL) --editable .
+	$(PRECOMPILE)
 	@touch $@
 
 $(VENV)/.installed-dev: setup.cfg | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
+	$(PRECOMPILE)
 	@touch $@ $(VENV)/.installed
 
 $(VENV)/.installed-slow: $(VENV)/.installed-dev
