@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import no_type_check
 
 from loopwright import Procedure, proc
+from loopwright.cursors import ForCursor
 from loopwright.platforms import Machine, native
 from loopwright.primitives import specialize
 from loopwright.stdlib import batch_loop, insert_prefetch, parallelize, vectorize, vectorize_outer
@@ -57,6 +58,7 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
         maximum, exponentials, scaling = p.forward(rows).find("for j in _: _", many=True)
         p = vectorize(p, maximum, machine, unroll=unroll)
         p, made = vectorize(p, exponentials, machine, unroll=max(1, line // lanes), rc=True)
+        assert isinstance(made.loop, ForCursor)
         # This pass is bound by arithmetic, so the next rows can arrive meanwhile.
         p = insert_prefetch(p, made.loop, f"X[{next_row}, {line} * {made.loop.name()}]", machine)
         p = vectorize(p, scaling, machine, unroll=unroll)
