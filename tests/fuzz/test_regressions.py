@@ -248,3 +248,55 @@ def test_a_scalar_that_is_combined_with_itself_compiles_under_clang(monkeypatch)
     monkeypatch.setenv("CC", require("clang"))
     program = "def p(at: i32):\n    t: i32\n    t = at\n    t |= t\n    t &= t\n    at += t"
     native.check([trial.replay(case(program))], [])
+
+
+def test_simplified_literals_keep_their_precision_for_a_later_step():
+    program = "def p(n: size, d: f64[1]):\n    d[0] = 0.1 + 0.2 + -select(n > 1, 0.1, 0.2)"
+    q = accepted(program, "simplify_data(p)", "bind_expr(p, expr(stmt(p, 0), 1), 't')")
+    assert "t: f64" in str(q)
+
+
+def test_a_sum_that_guards_an_access_is_not_regrouped_among_configs():
+    program = """
+        def p(c: f32[8]):
+            Cfg.on = True
+            a: f32
+            b: f32
+            a = c[0] + (c[1] + c[2])
+            b = c[0] + (c[1] + c[2])
+            c[3] = select(a > 0, select(b > 0, 0, c[99]), 0)
+    """
+    refused("out of the bounds", program, "left_reassociate_expr(p, expr(stmt(p, 4), 0))")
+    refused("out of the bounds", program, "delete_config(p, stmt(p, 0))")
+
+
+def test_a_product_of_casts_that_guards_an_access_is_not_regrouped():
+    program = """
+        def p(n: size, c: f32[8]):
+            if f32(n) * (f32(n) * 0.1) > 0.2:
+                c[0] = select(f32(n) * (f32(n) * 0.1) > 0.2, 1, c[99])
+    """
+    refused("out of the bounds", program, "left_reassociate_expr(p, expr(stmt(p, 0), 0, 0))")
+
+
+@pytest.mark.parametrize("path", ["1, 0", "1, 0, 0"])
+def test_stage_expr_does_not_hide_a_guard(path):
+    program = """
+        def p(n: size, a: f32[n], c: f32[8]):
+            assert n < 100
+            for i in seq(0, 8):
+                c[i] = select(i32(i) < i32(n), a[i], 0)
+    """
+    step = f"stage_expr(p, expr(stmt(p, 1), {path}), 't', stmt(p, 0), stmt(p, 0))"
+    refused("out of the bounds", program, step)
+
+
+def test_a_kept_proof_does_not_outlive_the_type_of_a_bound():
+    program = """
+        def p(at: i32, c: f32[8]):
+            u: ui8
+            u = at
+            for i in seq(0, u):
+                c[i / 32] = 1
+    """
+    refused("out of the bounds", program, "rename(p, 'q')", "set_precision(p, 'u', 'i32')")

@@ -12,12 +12,12 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from ..ir import nodes as ir
 from ..ir.base import Sym
-from ..ir.nodes import BinaryOp, Function
+from ..ir.nodes import BinaryOp
 from ..ir.operators import operation
 from ..ir.traverse import operands, stmt_syms
 from . import terms
 from .context import Context, Iteration, View
-from .effects import evaluated_operands, proc_touched, touched
+from .effects import LAZY, evaluated_operands, proc_touched, touched
 from .terms import FALSE, Formula, Lin
 
 # A point of the execution: a position in a block, then an iteration or a branch, and so on.
@@ -86,7 +86,7 @@ def visit(
 def operand_contexts(ctx: Context, e: ir.Expr) -> list[Context]:
     """Where each operand is evaluated: `select`, `and` and `or` guard their later ones."""
     op, parts = operation(e), operands(e)
-    if op not in (Function.Select, BinaryOp.And, BinaryOp.Or):
+    if op not in LAZY:
         return [ctx] * len(parts)
     cond = ctx.condition(parts[0])
     guards = [cond, terms.negate(cond)]

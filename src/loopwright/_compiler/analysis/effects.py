@@ -8,7 +8,11 @@ from typing import NamedTuple
 from ..ir import nodes as ir
 from ..ir.base import Sym, cached_on_node
 from ..ir.config import FieldSym
+from ..ir.operators import operation
 from ..ir.traverse import blocks, is_buffer, operands, subexprs
+
+# These evaluate their later operands only as their first one says.
+LAZY = (ir.Function.Select, ir.BinaryOp.And, ir.BinaryOp.Or)
 
 
 class Touched(NamedTuple):
@@ -110,6 +114,20 @@ def _reads_to_steer(s: ir.Stmt) -> bool:
 def steers_itself(s: ir.Stmt) -> bool:
     """As `is_steered`, but for writes to configs and for what happens within callees."""
     return _reads_to_steer(s) or any(steers_itself(child) for block in blocks(s) for child in block)
+
+
+@cached_on_node
+def is_guarded_by_data(s: ir.Stmt) -> bool:
+    """May an access in it be in bounds only through a test on data, as in `select(t > 0, ...)`?
+
+    A rewrite that keeps the meaning can still round such a test differently, or hide its value.
+    """
+    tests = [operands(e)[0] for e in subexprs(operands(s)) if operation(e) in LAZY]
+    parts = subexprs([*tests, s.cond] if isinstance(s, ir.If) else tests)
+    if any(isinstance(e, ir.Read) or not e.type.is_control() for e in parts):
+        return True
+    inner = blocks(s.callee if isinstance(s, ir.Call) else s)
+    return any(is_guarded_by_data(child) for block in inner for child in block)
 
 
 @cached_on_node

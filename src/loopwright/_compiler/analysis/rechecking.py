@@ -8,13 +8,13 @@ statement and on the declarations that it uses, so it is kept on the node under 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from ..ir import nodes as ir
 from ..ir.base import Sym, memo_of
 from ..ir.errors import LoopwrightError
-from ..ir.traverse import blocks, operands, stmt_syms, subexprs
+from ..ir.traverse import blocks, expr_syms, operands, stmt_syms, subexprs
 from .context import Context
 from .effects import expr_reads, is_dynamic
 from .wellformed import check_signature, check_stmt, check_stmts
@@ -49,7 +49,7 @@ class _BlindProofs:
             return reached[-1][1]
 
         for position, s in enumerate(stmts):
-            uses = frozenset(self._declared.get(name) for name in stmt_syms(s))
+            uses = self._declarations(stmt_syms(s))
             known = memo_of(s).setdefault(_BlindProofs, set())
             at = functools.partial(context_at, position)
             if (headings, uses) in known or self._stmt(at, s, headings):
@@ -62,12 +62,19 @@ class _BlindProofs:
                 del self._declared[s.name]
         return self.proved.issuperset(stmts)
 
+    def _declarations(self, names: Iterable[Sym]) -> Hashable:
+        return frozenset(map(self._declared.get, names))
+
     def _stmt(self, at: _Lazy, s: ir.Stmt, headings: Hashable) -> bool:
         at = functools.cache(at)
         results = []
         for side, block in enumerate(blocks(s)):
             inside = functools.cache(functools.partial(_inside, at, s, side))
-            heading = getattr(s, "name", side), operands(s)
+            heading = (
+                getattr(s, "name", side),
+                operands(s),
+                self._declarations(expr_syms(*operands(s))),
+            )
             results.append(self.block(inside, block, (headings, heading)))
         if not all(results) or _may_need_data(s):
             return False

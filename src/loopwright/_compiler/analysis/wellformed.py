@@ -14,7 +14,7 @@ from ..ir.traverse import expr_syms, is_buffer
 from . import solver, terms
 from .accesses import Access, Kind, accesses, own_accesses, visit
 from .context import Context, View
-from .effects import expr_reads, is_steered, proc_touched
+from .effects import expr_reads, is_guarded_by_data, is_steered, proc_touched
 from .examples import access_example, element_text, example_at
 from .terms import Formula, Lin
 
@@ -26,8 +26,9 @@ def check_proc(proc: ir.Proc) -> None:
 
 def check_config_uses(proc: ir.Proc) -> None:
     """All the claims that a change of state can break, if no statement `steers_itself`."""
-    for ctx, s, _ in visit(Context.of(proc), proc.body, lambda _, s: is_steered(s)):
-        if isinstance(s, ir.WriteConfig):
+    found = visit(Context.of(proc), proc.body, lambda _, s: is_steered(s) or is_guarded_by_data(s))
+    for ctx, s, _ in found:
+        if isinstance(s, ir.WriteConfig) or is_guarded_by_data(s):
             check_stmt(ctx, s)
         elif isinstance(s, ir.Call) and any(map(is_steered, s.callee.body)):
             _check_call(ctx, s)

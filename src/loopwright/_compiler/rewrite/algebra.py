@@ -68,7 +68,9 @@ def _simplified(e: ir.Expr, type: ScalarType) -> ir.Expr:
                 _identity(new, type) if value is None else ir.Const(value, ScalarType.R, e.span)
             )
             if shorter is not new:
-                return pinned(shorter, type)
+                shorter = pinned(shorter, type)
+                # What was on literals alone may now have a cast among its operands.
+                return replace(shorter, type=type) if adopts_type(e) else shorter
     if adopts_type(e):
         return e
     anchored = any(

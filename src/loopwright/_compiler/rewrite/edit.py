@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..analysis.context import Context
-from ..analysis.effects import is_dynamic, steers_itself
+from ..analysis.effects import is_dynamic, is_guarded_by_data, steers_itself
 from ..analysis.rechecking import recheck_proc
 from ..analysis.wellformed import check_config_uses, check_stmt, check_stmts
 from ..ir import nodes as ir
@@ -193,6 +193,10 @@ class Edit:
             return
         if is_dynamic(old) or is_dynamic(proc):
             check_config_uses(proc)
+        else:
+            for id in self.headings:
+                if (place := place_of(proc, id)) and is_guarded_by_data(place.stmt):
+                    check_stmts(context_in(proc, place), [place.stmt])
         for ids, users_of, is_deep in self.rechecks:
             if not ids:
                 continue

@@ -78,8 +78,6 @@ def stage_expr(
     edit = Edit.exprs(expr_cursors, lambda old: ir.Read(name, idx, type, old.span))
     if adopts_type(e):
         edit = retyped(edit, {**declarations(proc._root), name: declaration(alloc, {})})
-    for use in expr_cursors if type.is_bool() else ():
-        edit = edit.rechecking([owner_of(use)._node])  # The condition may have guarded an access.
     return (edit + Edit.insert(before.before(), [alloc, fill])).rechecking([alloc, fill])
 
 

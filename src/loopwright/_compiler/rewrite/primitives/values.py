@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...analysis.accesses import Access, accesses
-from ...analysis.effects import evaluated_operands, expr_reads, written_params
+from ...analysis.effects import LAZY, evaluated_operands, expr_reads, written_params
 from ...analysis.flow import Flows
 from ...analysis.precision import concrete, converted_type
 from ...frontend.typecheck import Checker
@@ -71,7 +71,7 @@ def _is_unguarded(use: ExprCursor, block: BlockCursor) -> bool:
 def is_lazy(e: ir.Expr, path: Sequence[int]) -> bool:
     """May the part at `path` be skipped when `e` is evaluated?"""
     for k in path:
-        if k and operation(e) in (ir.Function.Select, ir.BinaryOp.And, ir.BinaryOp.Or):
+        if k and operation(e) in LAZY:
             return True
         e = operands(e)[k]
     return False
