@@ -37,13 +37,23 @@ typedef union {
     int64_t i64;
 } Scalar;
 
+/* How numpy's arrays begin, in its stable ABI. The buffer protocol would double a call's cost. */
 typedef struct {
-    Py_buffer view;
+    PyObject_HEAD
+    char *data;
+    int rank;
+    Py_ssize_t *shape, *strides;
+    PyObject *base, *dtype;
+    unsigned flags;
+} Array;
+
+#define WRITEABLE 0x400u
+#define WARNS_ON_WRITE 0x80000000u
+
+typedef struct {
     uintptr_t start, end;
     int is_written;
 } Held;
-
-static PyObject *dtype_name;
 
 static int as_integer(PyObject *arg, int64_t *value) {
     int overflow;
@@ -87,14 +97,6 @@ static int take_number(const Param *p, PyObject *arg, PyObject *scalar_type, Sca
     return 1;
 }
 
-/* By the attribute, not the buffer's format: that is slower, and bf16 has none. */
-static int has_dtype(PyObject *array, PyObject *dtype) {
-    PyObject *found = PyObject_GetAttr(array, dtype_name);
-    int is_same = found && PyObject_RichCompareBool(found, dtype, Py_EQ) == 1;
-    Py_XDECREF(found);
-    return is_same;
-}
-
 /* Does each axis step over all that the shorter steps span? Then no two elements coincide. */
 static int is_nested(int rank, const int64_t *strides, const int64_t *extents) {
     for (int k = 0; k < rank; k++) {
@@ -106,19 +108,20 @@ static int is_nested(int rank, const int64_t *strides, const int64_t *extents) {
     return 1;
 }
 
-static int take_array(const Param *p, Held *held, int64_t *words) {
-    const Py_buffer *view = &held->view;
+static int take_array(const Param *p, const Array *array, Held *held, int64_t *words) {
     int64_t *strides = words + 1, *extents = strides + p->rank, dense = 1;
     int shift = __builtin_ctzll(p->itemsize);
-    if (p->rank ? view->ndim != p->rank : view->len != p->itemsize) return 0;
-    if (view->itemsize != p->itemsize || (p->is_written && view->readonly)) return 0;
-    if ((uintptr_t)view->buf & (p->alignment - 1)) return 0;
-    words[0] = (intptr_t)view->buf;
-    held->start = (uintptr_t)view->buf;
+    if (p->rank && array->rank != p->rank) return 0;
+    for (int k = 0; !p->rank && k < array->rank; k++)
+        if (array->shape[k] != 1) return 0;
+    if (p->is_written && (array->flags & (WRITEABLE | WARNS_ON_WRITE)) != WRITEABLE) return 0;
+    if ((uintptr_t)array->data & (p->alignment - 1)) return 0;
+    words[0] = (intptr_t)array->data;
+    held->start = (uintptr_t)array->data;
     held->end = held->start + p->itemsize;
     held->is_written = p->is_written;
     for (int k = p->rank - 1; k >= 0; k--) {
-        int64_t extent = view->shape[k], step = extent == 1 ? dense << shift : view->strides[k];
+        int64_t extent = array->shape[k], step = extent == 1 ? dense << shift : array->strides[k];
         if (extent < 1 || step & (p->itemsize - 1)) return 0;
         strides[k] = step >> shift;
         extents[k] = extent;
@@ -177,9 +180,10 @@ static PyObject *call(PyObject *self, PyObject *const *args, Py_ssize_t n_args, 
         if (!p->itemsize) {
             ok = take_control(p, arg, word);
         } else if (PyObject_TypeCheck(arg, (PyTypeObject *)PyTuple_GET_ITEM(self, NDARRAY))) {
-            ok = p->rank <= MAX_RANK && has_dtype(arg, PyTuple_GET_ITEM(dtypes, k))
-                 && PyObject_GetBuffer(arg, &held[n_held].view, PyBUF_STRIDES) == 0
-                 && take_array(p, &held[n_held++], word);
+            const Array *array = (const Array *)arg;
+            ok = p->rank <= MAX_RANK
+                 && PyObject_RichCompareBool(array->dtype, PyTuple_GET_ITEM(dtypes, k), Py_EQ) == 1
+                 && take_array(p, array, &held[n_held++], word);
         } else {
             ok = !p->rank && !p->is_written && p->alignment <= (int64_t)sizeof(Scalar)
                  && take_number(p, arg, PyTuple_GET_ITEM(scalar_types, k), &scalars[k]);
@@ -189,9 +193,7 @@ static PyObject *call(PyObject *self, PyObject *const *args, Py_ssize_t n_args, 
     }
     ok = ok && are_apart(held, n_held) && table->admit(words, infer);
 
-    PyObject *result = ok ? run(self, table, words) : NULL;
-    while (n_held) PyBuffer_Release(&held[--n_held].view);
-    if (ok) return result;
+    if (ok) return run(self, table, words);
     PyErr_Clear();
     return PyObject_Vectorcall(PyTuple_GET_ITEM(self, CHECKED_CALL), args, n_args, names);
 }
@@ -211,6 +213,5 @@ static struct PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT, .m_name = "lw_caller", .m_size = -1, .m_methods = methods};
 
 __attribute__((visibility("default"))) PyObject *PyInit_lw_caller(void) {
-    dtype_name = PyUnicode_InternFromString("dtype");
-    return dtype_name ? PyModule_Create(&definition) : NULL;
+    return PyModule_Create(&definition);
 }
