@@ -35,10 +35,11 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     machine = machine or native()
     lanes, line = machine.lanes(), machine.cache_line_bytes // 4
 
-    def scheduled(sizes: str, tail: str, stream: bool = False) -> Procedure:
-        p = compute_inline(algorithm.add_assertion(sizes), "rows")
-        # Four rows of the result share six sums, which never leave the registers.
-        p = cse(unroll_and_jam(p, "y", 4))
+    # Four rows of the result share six sums, which never leave the registers.
+    fours = unroll_and_jam(compute_inline(algorithm, "rows"), "y", 4)
+
+    def finish(p: Procedure, sizes: str, tail: str, stream: bool = False) -> Procedure:
+        p = cse(p.add_assertion(sizes))
         for loop in stage_loops(p, "Y", "x"):
             p = vectorize(p, loop, machine, tail=tail, stream=stream)
         return parallelize(p, "yo", threads, when="H >= 8 and H * W >= 32768")
@@ -46,8 +47,12 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     # A result that cannot stay in the caches goes straight to memory, if rows are whole lines.
     narrow, whole_lines = f"W < {lanes}", f"W % {line} == 0 and W >= {32 * line}"
     large = f"{whole_lines} and 8 * H * W > {machine.l3_bytes * 3 // 4}"
-    cases = {narrow: scheduled(narrow, "predicate"), large: scheduled(whole_lines, "perfect", True)}
-    return dispatch(algorithm, cases, scheduled(f"W >= {lanes}", "shift"))
+    cases = {
+        narrow: finish(fours, narrow, "predicate"),
+        large: finish(fours, whole_lines, "perfect", stream=True),
+    }
+    then_a_pair = unroll_and_jam(fours, "yi", 2)
+    return dispatch(algorithm, cases, finish(then_a_pair, f"W >= {lanes}", "shift"))
 
 
 def __getattr__(name: str) -> Procedure:
