@@ -17,6 +17,7 @@ from loopwright import (
     proc,
 )
 from loopwright.memories import Tiling
+from loopwright.platforms.cuda import Global
 from loopwright.primitives import stage_mem
 
 TPU_16 = ((8, 128), (2, 1))
@@ -168,3 +169,15 @@ def test_whole_tiles_give_the_sizes_and_need_no_division():
 def test_bad_tiles(tiles):
     with pytest.raises(LoopwrightError):
         Tiling(tiles)
+
+
+def test_a_gpu_proc_takes_packed_tiles_on_the_host():
+    text = """
+    def copy(x: f32[4, 8] @ Global.tiled((2, 4)), y: f32[4, 8] @ Global):
+        for b in blocks(0, 4):
+            for t in threads(0, 8):
+                y[b, t] = x[b, t]
+    """
+    x, y = numbered((4, 8), np.float32), np.zeros((4, 8), np.float32)
+    build(parse_proc(text, {"Global": Global}), target="c")(Tiling([(2, 4)]).pack(x), y)
+    assert np.array_equal(x, y)

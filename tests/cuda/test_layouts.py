@@ -5,7 +5,17 @@ from __future__ import annotations
 import numpy as np
 import pytest
 
-from loopwright import DRAM, MemGenError, ParseError, build, instr, parse_proc, proc
+from loopwright import (
+    DRAM,
+    Config,
+    ExoType,
+    MemGenError,
+    ParseError,
+    build,
+    instr,
+    parse_proc,
+    proc,
+)
 from loopwright.memories import Layout
 
 
@@ -68,6 +78,26 @@ def whole(dst: [f32][4], src: f32[6, 8]):
     dst[0] = src[1, 0]
 
 
+@instr("for (int k = 0; k < 4; k++) {dst_data:k} = (&{src_data})[k * {pitch}];")
+def pitched(dst: [f32][4], src: [f32][4], pitch: stride):
+    for k in seq(0, 4):
+        dst[k] = src[k]
+
+
+@proc
+def told(dst: [f32][4], pitch: stride):
+    if pitch == 8:
+        dst[0] = 1.0
+
+
+@proc
+def asks(dst: [f32][4], src: [f32][4]):
+    told(dst, stride(src, 0))
+
+
+Rows = Config("Rows", [("pitch", ExoType.Stride)])
+
+
 def staged(memory, *uses):
     lines = "".join(f"\n        {use}" for use in uses)
     text = f"""
@@ -87,6 +117,7 @@ EVERYWHERE = {
     "run(y[2, :], t[3, 4:8])": X[3, 4:8],
 }
 BY_STRIDES = {"strided(y[3, :], t[2:6, 1])": X[2:6, 1], "windowed(y[4, :], t[1:5, 6])": X[1:5, 6]}
+BY_STRIDES["pitched(y[5, :], t[0:4, 2], stride(t, 0))"] = X[0:4, 2]
 
 
 @pytest.mark.parametrize(
@@ -100,6 +131,19 @@ def test_a_layout_changes_no_result(memory, uses, shown):
     assert shown in kernel.source
 
 
+@pytest.mark.parametrize("memory", ["Padded", "Swizzled", "DRAM.tiled((6, 2))"])
+def test_a_kernel_sees_the_strides_that_its_proofs_did(memory):
+    uses = [
+        "if stride(t, 0) == 8: y[0, 0] = 1.0",
+        "told(y[1, :], stride(t, 0))",
+        "Rows.pitch = stride(t, 0)",
+        "if Rows.pitch == 8: y[2, 0] = 1.0",
+    ]
+    y = np.zeros((8, 4), np.float32)
+    build(staged(memory, *uses))(X, y)
+    assert y[:3, 0].all()
+
+
 @pytest.mark.parametrize(
     ("memory", "use", "message"),
     [
@@ -109,6 +153,7 @@ def test_a_layout_changes_no_result(memory, uses, shown):
         ("Swizzled", "whole(y[0, :], t)", "needs a dense tensor"),
         ("Padded", "whole(y[0, :], t)", "needs a dense tensor"),
         ("Padded", "dense_rows(y[0, :], t[0:4, :])", "changes to 11"),
+        ("Padded", "asks(y[0, :], t[0:4, 0])", "looks at the strides"),
         ("Overlapping", "pass", "its own place"),
     ],
 )

@@ -4,21 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..analysis.accesses import stride_uses
+from ..analysis.context import Context
 from ..analysis.effects import written_params
 from ..ir import nodes as ir
-from ..ir.base import Sym
+from ..ir.base import Sym, cached_on_node
 from ..ir.errors import LimitError, MemGenError
 from ..ir.gpu import traits_of
 from ..ir.memory import overrides
-from ..ir.traverse import is_buffer, subexprs
+from ..ir.traverse import free_syms, is_buffer, subexprs
 from . import code
 from .code import Code
-from .expressions import ExprPrinter, is_index
+from .expressions import ExprPrinter, as_index, is_index
 from .indices import Index, dense_pitches
 from .ranges import INT64, INT64_MAX, Range
 from .templates import Placeholder, pieces
 from .unit import hook_text
 from .views import BufferType, View, touched_origins
+
+
+@cached_on_node
+def _with_strides_seen(callee: ir.Proc) -> set[Sym]:
+    ctx = Context.of(callee)
+    return {p.name for p in callee.params if p.is_window and stride_uses(ctx, callee.body, p.name)}
 
 
 class CallPrinter:
@@ -38,7 +46,10 @@ class CallPrinter:
         }
 
     def _integer(self, param: ir.Param, arg: ir.Expr) -> tuple[Code, Range]:
-        index = self._exprs.index(arg)
+        index, callee = self._exprs.index(arg), self._call.callee
+        if isinstance(arg, ir.Stride) and callee.instr and param.name not in free_syms(callee.body):
+            # Only the template uses it, to address real memory.
+            index = as_index(self._exprs.views[arg.name].stride(arg.dim))
         atom = self._indices.atom(index)
         within = atom.range
         if param.type is ir.ScalarType.Size:
@@ -194,6 +205,8 @@ class CallPrinter:
                 at=self._call,
                 hint="make the parameter a window, or `inline` the call",
             )
+        if storage.pitches != dense:
+            self._check_strides_unseen(param)
         for e in subexprs(callee.preds):
             if isinstance(e, ir.Stride) and e.name is param.name:
                 if (pitch := view.pitches[e.dim]) != dense[view.axes[e.dim]]:
@@ -214,6 +227,8 @@ class CallPrinter:
                 at=self._call,
                 hint="make the parameter a window, or copy the buffer with `stage_mem`",
             )
+        if param.is_window:
+            self._check_strides_unseen(param)
         for e in subexprs(callee.preds if param.is_window else ()):
             if isinstance(e, ir.Stride) and e.name is param.name:
                 if (pitch := view.stride(e.dim)) != view.pitches[e.dim]:
@@ -223,6 +238,16 @@ class CallPrinter:
                         at=self._call,
                         hint="copy the window with `stage_mem`",
                     )
+
+    def _check_strides_unseen(self, param: ir.Param) -> None:
+        callee, storage = self._call.callee, self._views[param].storage
+        if param.name in _with_strides_seen(callee):
+            raise MemGenError(
+                f"`{callee.name}` looks at the strides of `{param.name}`, "
+                f"which {storage.mem.name()} changes",
+                at=self._call,
+                hint="`inline` the call, or copy the window with `stage_mem`",
+            )
 
     def _check_one_tile(self, param: ir.Param) -> None:
         """A template that has only the origin needs strides, unless it knows these tiles."""

@@ -75,7 +75,7 @@ class ExprPrinter:
                 is_min = e.function is Function.Min
                 return self.indices.extremum(self.index(a), self.index(b), is_min)
             case ir.Stride():
-                return _as_index(self.views[e.name].stride(e.dim))
+                return as_index(self.views[e.name].logical_stride(e.dim, self.indices))
             case ir.ReadConfig():
                 return Index.of(Code(self.unit.field(e.config, e.field)), INT64)
             case ir.Cast():
@@ -131,16 +131,9 @@ class ExprPrinter:
             return Value(atom.code, kind)
         return arithmetic.convert(Value(atom.code, ScalarType.Index), kind)
 
-    def _compared(self, side: ir.Expr, test: ir.Binary) -> Index:
-        """A branch on a tiled buffer's stride goes as it does in the interpreter."""
-        if isinstance(side, ir.Stride) and not reads_state(test):
-            if (view := self.views[side.name]).storage.tiles:
-                return _as_index(view.pitches[side.dim])
-        return self.index(side)
-
     def _comparison(self, e: ir.Binary) -> Code:
         if is_index(e.lhs.type):
-            a, b = self._compared(e.lhs, e), self._compared(e.rhs, e)
+            a, b = self.index(e.lhs), self.index(e.rhs)
             gap, compare = (a - b).range, _COMPARE[e.op]
             possible = {gap.least, gap.greatest, min(max(0, gap.least), gap.greatest)}
             if len(outcomes := {compare(difference, 0) for difference in possible}) == 1:
@@ -185,7 +178,7 @@ class ExprPrinter:
         return lo, self.index(i.hi) - lo
 
 
-def _as_index(pitch: Pitch) -> Index:
+def as_index(pitch: Pitch) -> Index:
     return Index.of(pitch.times(), INT64) if pitch.factors else Index.literal(pitch.scale)
 
 

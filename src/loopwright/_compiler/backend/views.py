@@ -83,6 +83,12 @@ class View(NamedTuple):
     def pitches(self) -> list[Pitch]:
         return [self.storage.pitches[axis] for axis in self.axes]
 
+    def logical_stride(self, dim: int, printer: IndexPrinter) -> Pitch:
+        """What the proofs and the interpreter take it to be, whatever the memory does."""
+        if self.storage.layout:
+            return dense_pitches(self.storage.shape, printer)[self.axes[dim]]
+        return self.pitches[dim]
+
     def stride(self, dim: int) -> Pitch:
         if self.storage.is_permuted:
             raise MemGenError(
