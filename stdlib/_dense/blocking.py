@@ -46,27 +46,28 @@ def in_place(tile: Tile, edges: Edges) -> Procedure:
 
 
 @cached
-def _with_panels(tile: Tile) -> Procedure:
-    p = row_major(tile.type)
-    return pack(p, p.body(), "B[0:K, 0:N]", tile.columns, name="panels", machine=tile.machine)
+def _with_panels(tile: Tile, b_transposed: bool) -> Procedure:
+    p = gemm(tile.type, False, b_transposed)
+    dim = 0 if b_transposed else 1
+    return pack(p, p.body(), "B[:, :]", tile.columns, dim, "panels", tile.machine)
 
 
 @cached
-def _strips_on_panels(tile: Tile) -> Procedure:
-    return simplify(_by_strips(_with_panels(tile), tile))
+def _strips_on_panels(tile: Tile, b_transposed: bool) -> Procedure:
+    return simplify(_by_strips(_with_panels(tile, b_transposed), tile))
 
 
 @cached
-def shallow_block(tile: Tile, edges: Edges) -> Procedure:
+def shallow_block(tile: Tile, edges: Edges, b_transposed: bool) -> Procedure:
     """For a block of B that fits in L2, with too few rows to fetch C meanwhile."""
-    p = _use_tiles(_strips_on_panels(tile), tile, edges, whole_tile(tile))
+    p = _use_tiles(_strips_on_panels(tile, b_transposed), tile, edges, whole_tile(tile))
     return rename(p, "gemm_shallow_block")
 
 
 @cached
-def b_in_l2(tile: Tile, edges: Edges) -> Procedure:
+def b_in_l2(tile: Tile, edges: Edges, b_transposed: bool) -> Procedure:
     """For a block of B that fits in L2. A is read where it lies."""
-    p = _use_tiles(_strips_on_panels(tile), tile, edges, long_tile(tile))
+    p = _use_tiles(_strips_on_panels(tile, b_transposed), tile, edges, long_tile(tile))
     # Each tile asks for a piece of the next strip of A, whose rows are too short to predict.
     for row in range(tile.rows, 2 * tile.rows):
         for column in range(0, tile.columns, tile.line):
@@ -76,10 +77,10 @@ def b_in_l2(tile: Tile, edges: Edges) -> Procedure:
 
 
 @cached
-def a_in_l2(tile: Tile, edges: Edges) -> Procedure:
+def a_in_l2(tile: Tile, edges: Edges, b_transposed: bool) -> Procedure:
     """For a wide block of B, in L3. Each panel meets a block of A that is copied into L2."""
     _, depth, _, height, _ = Blocks.of(tile)
-    p = block(block(_with_panels(tile), "i", height, "ib"), "j", tile.columns, "jo")
+    p = block(block(_with_panels(tile, b_transposed), "i", height, "ib"), "j", tile.columns, "jo")
     p = simplify(block(p, "i", tile.rows, "io"))
 
     # Whole tiles read strips of A in the order of their use. The few others read A where it lies.
@@ -192,6 +193,11 @@ def few_columns(tile: Tile) -> Procedure:
     p = row_major(tile.type)
     p = pack(p, p.body(), "B[0:K, 0:N]", dim=0, name="columns", machine=tile.machine)
     return rename(_by_columns(p, tile), "gemm_transposed")
+
+
+@cached
+def few_columns_of_transposed(tile: Tile) -> Procedure:
+    return rename(_by_columns(gemm(tile.type, False, True), tile), "gemm_by_columns")
 
 
 @cached

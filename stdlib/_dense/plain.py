@@ -16,6 +16,8 @@ from loopwright.primitives import call_eqv, divide_loop, lift_scope, rename, rep
 
 from .steps import branches
 
+_LOOPS = "i", "j", "k"
+
 
 @functools.cache
 def gemm(type: str, a_transposed: bool, b_transposed: bool) -> Procedure:
@@ -67,7 +69,7 @@ def block(p: Procedure, loop: str, size: int, outer: str) -> Procedure:
     """Run `loop` in blocks of at most `size`, counted by a new loop just outside the nest."""
     blocks = p.find_loop(loop)
     p = divide_loop(p, blocks, size, [outer, loop], tail="min")
-    while isinstance(parent := p.forward(blocks).parent(), ForCursor) and parent.name() in "ijk":
+    while isinstance(parent := p.forward(blocks).parent(), ForCursor) and parent.name() in _LOOPS:
         p = lift_scope(p, blocks)
     return p
 

@@ -142,7 +142,16 @@ def test_each_form_in_the_interpreter(form):
 def test_layouts_and_precisions_across_blocks(form):
     params, body, expected = FORMS[form]
     p = schedule_matmul(kernel(params, body), "i", SMALL, threads=3)
-    shapes = (1, 70, 50), (5, 9, 300), (50, 1, 50), (33, 3, 41), (451, 37, 101), (61, 1403, 99)
+    shapes = (
+        (1, 70, 50),
+        (5, 9, 300),
+        (50, 1, 50),
+        (33, 3, 41),
+        (451, 37, 101),
+        (61, 1403, 99),
+        (401, 403, 60),
+        (3, 40, 5),
+    )
     check(p, build(p), expected, *shapes)
 
 
