@@ -53,6 +53,8 @@ def schedule(threads: int = 1) -> Procedure:
     p = stage_tiles(p, product, "A", "A_tiles", CircularBuffer, over="i_tile k_tile i k")
     p = stage_tiles(p, product, "B", "B_tiles", CircularBuffer, over="k_tile j_tile k j")
     p = stage_tiles(p, store, "C", "C_tiles", CircularBuffer, over=block)
+
+    # The strip of A does not depend on `j_block`, nor B's on `i_block`, so both are multicast.
     return to_cores(p, "i_block j_block")
 
 

@@ -13,8 +13,10 @@ from loopwright.targets import Affine
 from ._expressions import Expressions, Identifiers, grouped, row_major
 from ._hazards import is_first_write
 from ._memories import TILE, tile_bytes
+from ._multicast import multicast
 from ._operations import Buffer, Operation, Role, Tile, Use, Work
 from ._queues import Plan
+from ._sharing import Line, Sharing
 
 _SETUP = re.compile(r"\s*\w+_init\b")
 _READ_BARRIER, _WRITE_BARRIER = "noc_async_read_barrier();", "noc_async_write_barrier();"
@@ -35,32 +37,52 @@ def template_of(operation: Operation) -> str:
 
 
 class Calls:
-    """What one kernel runs at each statement, and before and after it."""
+    """What one kernel runs at each statement, and before and after it.
 
-    def __init__(self, work: Work, plan: Plan, role: Role, names: Identifiers) -> None:
+    With `idle_in`, it is for a core that has no iteration, while others of that line do. It still
+    takes their multicasts and drops them, so that its buffers stay in step with theirs.
+    """
+
+    def __init__(
+        self,
+        work: Work,
+        plan: Plan,
+        sharing: Sharing,
+        role: Role,
+        names: Identifiers,
+        idle_in: Line | None = None,
+    ) -> None:
         self._work, self._names = work, names
-        self.operations = [op for op in work.operations.values() if op.role is role]
+        self.operations = [op for op in work.operations.values() if op.role is role and not idle_in]
         self._queued = [tile for op in self.operations for tile in op.tiles if tile.is_queued]
         self.before: dict[ir.Stmt, list[str]] = defaultdict(list)
         self.after: dict[ir.Stmt, list[str]] = defaultdict(list)
+        self.shared: dict[ir.Stmt, Line] = {
+            use.operation.call: line
+            for queue, line in sharing.queues.items()
+            for use in work.uses[queue.alloc]
+            if use.tile.is_written
+        }
         for queue in plan.queues:
+            line, name = sharing.queues.get(queue), self._name(queue.alloc)
+            if idle_in and line is not idle_in:
+                continue
             if queue.fill.role is role:
-                operands = f"({self._name(queue.alloc)}, {queue.tiles});"
-                self.before[queue.fill.first].append(f"cb_reserve_back{operands}")
-                self.after[queue.fill.last].append(f"cb_push_back{operands}")
+                self.before[queue.fill.first].append(f"cb_reserve_back({name}, {queue.tiles});")
+                self.after[queue.fill.last] += [multicast(line, queue, name)] if line else []
+                self.after[queue.fill.last].append(f"cb_push_back({name}, {queue.tiles});")
             if queue.drain.role is role:
-                operands = f"({self._name(queue.alloc)}, {queue.tiles});"
-                self.before[queue.drain.first].append(f"cb_wait_front{operands}")
-                self.after[queue.drain.last].append(f"cb_pop_front{operands}")
-        if role is not Role.Compute:
+                self.before[queue.drain.first].append(f"cb_wait_front({name}, {queue.tiles});")
+                self.after[queue.drain.last].append(f"cb_pop_front({name}, {queue.tiles});")
+        if role is not Role.Compute and not idle_in:
             for lines in self.after.values():
                 lines.insert(0, _READ_BARRIER if role is Role.Reader else _WRITE_BARRIER)
-        for session in plan.sessions if role is Role.Compute else ():
+        for session in plan.sessions if role is Role.Compute and not idle_in else ():
             self.before[session.fill.first].append("tile_regs_acquire();")
             self.after[session.fill.last].append("tile_regs_commit();")
             self.before[session.drain.first].append("tile_regs_wait();")
             self.after[session.drain.last].append("tile_regs_release();")
-        self.texts = {op.call: self._text(op) for op in self.operations}
+        self.texts: dict[ir.Stmt, Text] = {op.call: self._text(op) for op in self.operations}
 
     def _name(self, buffer: Buffer) -> str:
         return self._names[buffer.name]

@@ -1,22 +1,39 @@
-"""Print one of a core's three kernels: the proc's loops and branches, with its own calls only."""
+"""Print one of a core's three kernels: its arguments, and its loop over the work items."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from loopwright import ir
-from loopwright.targets import Affine, Facts
+from loopwright.targets import Facts
 
 from .._source import Lines, Names
+from . import _multicast, _placement
+from ._blocks import BlockPrinter, braced, branches
 from ._calls import Calls, template_of
-from ._expressions import HELPERS, Expressions, Identifiers, grouped
+from ._expressions import HELPERS, Identifiers
+from ._grid import Grid
 from ._operations import Role, Work
 from ._queues import Plan
+from ._sharing import Line, Sharing
 
-# The first two runtime arguments, under labels that no argument of a proc can have.
-FIRST_ITEM, ITEM_COUNT = "first item", "item count"
+# What a core is told of its place. A kernel takes those that it uses, and always the first two.
+_PLACE = {
+    "lw_first": _placement.FIRST_ITEM,
+    "lw_count": _placement.ITEM_COUNT,
+    "lw_team_width": _placement.TEAM_WIDTH,
+    "lw_team_height": _placement.TEAM_HEIGHT,
+    "lw_team_x": _placement.TEAM_X,
+    "lw_team_y": _placement.TEAM_Y,
+    "lw_own_x": _placement.OWN_X,
+    "lw_own_y": _placement.OWN_Y,
+    "lw_first_x": _placement.FIRST_X,
+    "lw_first_y": _placement.FIRST_Y,
+    "lw_last_x": _placement.LAST_X,
+    "lw_last_y": _placement.LAST_Y,
+}
 
 _RESERVED = """
 alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept
@@ -29,17 +46,15 @@ volatile wchar_t while xor xor_eq int32_t uint32_t NULL MATH PACK UNPACK tt SrcO
 TensorAccessorArgs get_arg_val get_read_ptr get_write_ptr cb_reserve_back cb_push_back cb_wait_front
 cb_pop_front tile_regs_acquire tile_regs_commit tile_regs_wait tile_regs_release
 noc_async_read_barrier noc_async_write_barrier compute_kernel_hw_startup reconfig_data_format
-pack_reconfig_data_format kernel_main
+pack_reconfig_data_format kernel_main noc_async_atomic_barrier tt_l1_ptr
 """.split()
 _DATAFLOW = '#include "api/dataflow/dataflow_api.h"'
 _COMPUTE = '#include "api/compute/common.h"', '#include "api/compute/compute_kernel_hw_startup.h"'
 
-Setup = tuple[str, ...]
-
 
 class KernelSource(NamedTuple):
     text: str
-    runtime_args: list[str]  # the two for the work items, then names of the proc's arguments
+    runtime_args: list[str]  # the labels of the core's place, then names of the proc's arguments
     accessors: list[str]  # the tensors whose compile-time arguments it takes, in order
 
 
@@ -66,25 +81,34 @@ def identifiers(work: Work) -> Identifiers:
     return found
 
 
-def grid_extents(work: Work, names: Identifiers) -> list[str]:
-    exprs = Expressions(names, Facts.of(work.proc))
-    return [exprs.index(Affine.of(loop.hi) - Affine.of(loop.lo)) for loop in work.grid]
+def _declared(values: Mapping[str, str], body: Sequence[str]) -> list[str]:
+    """The body, after the constants that it needs."""
+    lines = list(body)
+    for name, value in reversed(list(values.items())):
+        if name in _words(lines):
+            lines.insert(0, f"const int32_t {name} = {value};")
+    return lines
 
 
 class KernelPrinter:
-    def __init__(self, work: Work, plan: Plan, role: Role, names: Identifiers) -> None:
+    def __init__(
+        self, work: Work, plan: Plan, sharing: Sharing, role: Role, names: Identifiers
+    ) -> None:
         self._work, self._plan, self._role, self._names = work, plan, role, names
-        self._calls = Calls(work, plan, role, self._names)
+        self._sharing, self._grid = sharing, Grid(work, sharing, names)
+        self._calls = Calls(work, plan, sharing, role, names)
+        self._multicasts = role is Role.Reader and bool(sharing.queues)
 
     def print(self) -> KernelSource:
         body = self._items()
         used = _words(body)
+        place = [name for n, name in enumerate(_PLACE) if n < 2 or name in used]
         params = [p for p in self._work.proc.params if self._names[p.name] in used]
-        head = Lines(1)
-        for position, name in enumerate(("lw_first", "lw_count") if body else ()):
+        head = Lines()
+        for position, name in enumerate(place if body else ()):
             head.add(f"const int32_t {name} = get_arg_val<uint32_t>({position});")
         offset = "0"
-        for position, param in enumerate(params, 2):
+        for position, param in enumerate(params, len(place)):
             name, value = self._names[param.name], f"get_arg_val<uint32_t>({position})"
             if param.shape:
                 head.add(f"constexpr auto lw_{name}_args = TensorAccessorArgs<{offset}>();")
@@ -97,12 +121,13 @@ class KernelPrinter:
                 name, number = self._names[queue.alloc.name], self._plan.ids[queue.alloc]
                 head.add(f"constexpr auto {name} = tt::CBIndex::c_{number};")
         helpers = [text for name, text in HELPERS.items() if name in used]
-        function = ["void kernel_main() {", *head, *([""] if body else []), *body, "}"]
+        function = braced("void kernel_main()", [*head, *([""] if body else []), *body])
         title = f"// The {self._role.value} kernel of `{self._work.proc.name}`."
         parts = [[f"{title} Generated by loopwright. Do not edit."], self._includes(), helpers]
+        parts += [[_multicast.HANDSHAKE]] if self._multicasts else []
         return KernelSource(
             "\n\n".join("\n".join(part) for part in (*parts, function) if part) + "\n",
-            [FIRST_ITEM, ITEM_COUNT, *(p.name.name for p in params)],
+            [*(_PLACE[name] for name in place), *(p.name.name for p in params)],
             [p.name.name for p in params if p.shape],
         )
 
@@ -115,77 +140,31 @@ class KernelPrinter:
             *own,
         ]
 
-    def _items(self) -> Lines:
-        """The loop over the core's share of the grid, whose iterations are numbered row-major."""
-        work, lines, item = self._work, Lines(1), Lines(2)
-        facts = Facts.of(work.proc)
-        exprs, extents = Expressions(self._names, facts), grid_extents(work, self._names)
-        variables = [self._names[loop.name] for loop in work.grid]
-        for loop in work.grid:
+    def _items(self) -> list[str]:
+        """The loop over the core's share of the grid."""
+        facts = Facts.of(self._work.proc)
+        for loop in self._work.grid:
             facts = facts.in_loop(loop)
-        setup = self._only_setup(work.body)
-        self._block(work.body, facts, setup, item)
+        printer = BlockPrinter(self._calls, self._names)
+        setup = printer.only_setup(self._work.body)
+        item: list[str] = printer.print(self._work.body, facts, setup)
         if not item:
-            return lines
-        lines.add(*(self._calls.startup() if self._role is Role.Compute else ()), *(setup or ()))
-        lines.add("for (int32_t lw_item = lw_first; lw_item < lw_first + lw_count; lw_item++) {")
-        with lines.indented():
-            for depth, (loop, name) in enumerate(zip(work.grid, variables, strict=True)):
-                value = "lw_item" + "".join(f" / {grouped(n)}" for n in extents[depth + 1 :])
-                value += f" % {grouped(extents[depth])}" if depth else ""
-                value += f" + {lo}" if (lo := grouped(exprs.text(loop.lo))) != "0" else ""
-                if name in _words(item):
-                    lines.add(f"const int32_t {name} = {value};")
-        lines += item
-        lines.add("}")
-        return lines
+            return []
+        if lines := self._sharing.along:
+            idle = [(self._grid.is_inside(but_for=n), self._idle(n, facts)) for n in lines]
+            item = branches([(self._grid.is_inside(), item), *idle])
+        heading = "for (int32_t lw_item = lw_first; lw_item < lw_first + lw_count; lw_item++)"
+        items = braced(heading, _declared(self._grid.variables(), item))
+        if self._multicasts:
+            items = [*_multicast.declarations(self._sharing), *items, *_multicast.LAST_BARRIERS]
+        startup = self._calls.startup() if self._role is Role.Compute else ()
+        return _declared(self._grid.constants(), [*startup, *(setup or ()), *items])
 
-    def _setups(self, block: Sequence[ir.Stmt]) -> set[Setup]:
-        texts = (self._calls.texts.get(s) for s in ir.walk(block) if isinstance(s, ir.Call))
-        return {text.setup for text in texts if text and text.setup}
-
-    def _only_setup(self, block: Sequence[ir.Stmt]) -> Setup | None:
-        setups = self._setups(block)
-        return setups.pop() if len(setups) == 1 else None
-
-    def _block(self, block: Sequence[ir.Stmt], facts: Facts, held: Setup | None, to: Lines) -> None:
-        """`held` is the setup that is known to be in force."""
-        for s in block:
-            if self._setups([s]) and (needed := self._only_setup([s])) != held:
-                to.add(*(needed or ()))
-                held = needed
-            to.add(*self._calls.before.get(s, ()))
-            if isinstance(s, ir.Call) and s in self._calls.texts:
-                to.add(*self._calls.texts[s].lines)
-            elif isinstance(s, ir.For):
-                self._loop(s, facts, held, to)
-            elif isinstance(s, ir.If):
-                self._branch(s, facts, held, to)
-            to.add(*self._calls.after.get(s, ()))
-            facts = facts.after(s)
-
-    def _nested(
-        self, block: Sequence[ir.Stmt], facts: Facts, held: Setup | None, to: Lines
-    ) -> Lines:
-        lines = Lines(to.depth + 1)
-        self._block(block, facts, held, lines)
-        return lines
-
-    def _loop(self, loop: ir.For, facts: Facts, held: Setup | None, to: Lines) -> None:
-        if body := self._nested(loop.body, facts.in_loop(loop), held, to):
-            lo, hi = map(Expressions(self._names, facts).text, (loop.lo, loop.hi))
-            name = self._names[loop.name]
-            to.add(f"for (int32_t {name} = {lo}; {name} < {hi}; {name}++) {{")
-            to += body
-            to.add("}")
-
-    def _branch(self, branch: ir.If, facts: Facts, held: Setup | None, to: Lines) -> None:
-        body = self._nested(branch.body, facts.in_branch(branch, True), held, to)
-        orelse = self._nested(branch.orelse, facts.in_branch(branch, False), held, to)
-        if body or orelse:
-            to.add(f"if ({Expressions(self._names, facts).text(branch.cond)}) {{")
-            to += body
-            if orelse:
-                to.add("} else {")
-                to += orelse
-            to.add("}")
+    def _idle(self, line: Line, facts: Facts) -> list[str]:
+        calls = Calls(self._work, self._plan, self._sharing, self._role, self._names, line)
+        lines = BlockPrinter(calls, self._names).print(self._work.body, facts, None)
+        return (
+            [f"// Past the grid's edge: keep in step with the {line.value}.", *lines]
+            if lines
+            else []
+        )

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from loopwright import ArgumentValueError, Procedure, ir
 from loopwright.targets import Facts, checked
 
 from ._expressions import Expressions, Identifiers
+from ._grid import Grid
 from ._hazards import check_hazards
-from ._kernels import KernelPrinter, KernelSource, grid_extents, identifiers
+from ._kernels import KernelPrinter, KernelSource, identifiers
 from ._memories import FORMATS, tile_bytes
+from ._multicast import semaphores
 from ._operations import Role, Work
+from ._placement import CHIP, Pair, place
 from ._queues import Plan
+from ._sharing import Sharing, find_sharing
 
 API = "TT-Metalium 0.81"
 
@@ -34,16 +38,34 @@ class Program(NamedTuple):
         text = json.dumps(self.description, indent=2) + "\n"
         return {**files, f"{self.description['name']}.json": text}
 
+    def place(
+        self,
+        grid: Sequence[int],
+        chip: Pair = CHIP,
+        *,
+        team: Pair | None = None,
+        noc: Callable[[int, int], Pair] = lambda x, y: (x, y),
+    ) -> dict[Pair, dict[str, int]]:
+        """For each core `(x, y)` that has work, the runtime arguments that are not the proc's.
+
+        Args:
+            grid: the values, in this call, of the description's `grid`.
+            chip: the width and height of the cores to use.
+            team: of the cores that multicast to each other. The default loads the least.
+            noc: the NoC coordinates of a core.
+        """
+        return place(self.description, grid, chip, team, noc)
+
 
 def emit(p: Procedure) -> Program:
     """Check a proc, and translate it. It needs no device and no compiler."""
     work = Work(checked(p))
     plan = Plan(work)
     check_hazards(work, plan)
-    names = identifiers(work)
-    kernels = {role: KernelPrinter(work, plan, role, names).print() for role in Role}
+    names, sharing = identifiers(work), find_sharing(work, plan)
+    kernels = {role: KernelPrinter(work, plan, sharing, role, names).print() for role in Role}
     reader, compute, writer = (kernel.text for kernel in kernels.values())
-    return Program(reader, compute, writer, _describe(work, plan, names, kernels))
+    return Program(reader, compute, writer, _describe(work, plan, sharing, names, kernels))
 
 
 def files(procs: Sequence[Procedure], stem: str) -> dict[str, str]:
@@ -61,7 +83,7 @@ def files(procs: Sequence[Procedure], stem: str) -> dict[str, str]:
 
 
 def _describe(
-    work: Work, plan: Plan, names: Identifiers, kernels: dict[Role, KernelSource]
+    work: Work, plan: Plan, sharing: Sharing, names: Identifiers, kernels: dict[Role, KernelSource]
 ) -> dict[str, Any]:
     proc, exprs = work.proc, Expressions(names, Facts.of(work.proc))
     described: dict[str, dict[str, Any]] = {
@@ -74,6 +96,7 @@ def _describe(
     }
     is_wide = any(session.alloc.type is ir.ScalarType.F32 for session in plan.sessions)
     described["compute"] |= {"fp32_dest_acc_en": is_wide, "math_fidelity": "HiFi4"}
+    described["reader"]["noc"] = 0  # on the other, a multicast's corners are swapped
     on_sizes = [
         pred
         for pred in proc.preds
@@ -84,7 +107,21 @@ def _describe(
         "api": API,
         "arguments": [_argument(work, param, names, exprs) for param in proc.params],
         "requires": list(map(exprs.text, on_sizes)),
-        "grid": grid_extents(work, names),
+        "grid": Grid(work, sharing, names).extents(work.grid),
+        "multicast": {
+            line.value: {
+                "loops": [work.grid.index(loop) for loop in loops],
+                "circular_buffers": [
+                    plan.ids[queue.alloc] for queue, its in sharing.queues.items() if its is line
+                ],
+            }
+            for line, loops in sharing.along.items()
+        },
+        "semaphores": [
+            {"index": index, "name": f"{line.value} {purpose}", "initial_value": 0}
+            for line, pair in semaphores(sharing).items()
+            for purpose, index in pair.items()
+        ],
         "circular_buffers": [
             {
                 "index": plan.ids[queue.alloc],

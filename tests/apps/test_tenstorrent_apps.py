@@ -30,7 +30,7 @@ def random(*shape):
     return rng.standard_normal(shape).astype(bfloat16)
 
 
-@pytest.mark.parametrize("name", APPS)
+@pytest.mark.parametrize("name", ["add", pytest.param("matmul", marks=slow)])
 def test_the_schedule(name, golden):
     p = scheduled(name)
     assert p.derives_from(APPS[name].algorithm) and not p.unsafe_steps()
@@ -52,7 +52,9 @@ def test_add(m, n):
 
 @slow
 @has_cxx
-@pytest.mark.parametrize("m, n, k", [(1, 1, 1), (64, 64, 128), (97, 33, 161), (600, 530, 40)])
+@pytest.mark.parametrize(
+    "m, n, k", [(1, 1, 1), (64, 64, 128), (97, 33, 161), (600, 530, 40), (1100, 70, 300)]
+)
 def test_matmul(m, n, k):
     a, b, c = random(m, k), random(k, n), np.full((m, n), np.nan, np.float32)
     on_model("matmul")(a, b, c)
@@ -61,9 +63,10 @@ def test_matmul(m, n, k):
 
 @slow
 @has_cxx
-def test_matmul_loads_no_more_than_dst_allows():
-    m, n, k = 512, 576, 96
+def test_matmul_loads_no_more_than_the_whole_chips_dst_allows():
+    m, n, k = 1024, 1024, 256
     on_model("matmul")(random(m, k), random(k, n), np.zeros((m, n), np.float32))
-    counts = on_model("matmul").counts()
-    assert counts.elements_loaded == 2 * m * n * k // 64
+    counts, sums = on_model("matmul").counts(), 64 * 4 * 32 * 32
+    assert counts.elements_loaded == 2 * m * n * k / sums**0.5
+    assert counts.elements_multicast == 7 * counts.elements_loaded
     assert counts.cores == 64 and counts.pushes == counts.pops

@@ -144,3 +144,50 @@ def swap():
             write(x[i], t[1])
         """
     )
+
+
+@functools.cache
+def ragged_sums():
+    """Loads for rows, columns and single cores in one loop; rows that differ in their trips."""
+    return by_hand(
+        """
+        for b in par(0, L):
+            for i in par(1, M):
+                for j in par(0, N):
+                    d: f32[32, 32] @ Dst
+                    old: f32[2, 32, 32] @ CB
+                    u: f32[2, 32, 32] @ CB
+                    v: f32[2, 32, 32] @ CB
+                    for k in seq(0, 2):
+                        read(v[k], columns[b, j + k])
+                        read(old[k], out[b, i, j])
+                        read(u[k], rows[b, i - k])
+                    copy(d, old[1])
+                    for k in seq(0, 2):
+                        matmul(d, u[k], v[k])
+                    for k in seq(0, i % 3):
+                        w: f32[32, 32] @ CB
+                        read(w, rows[b, min(k, i)])
+                        matmul(d, w, old[0])
+                    o: f32[32, 32] @ CB
+                    pack(o, d)
+                    write(out[b, i, j], o)
+        """,
+        "L: size, M: size, N: size, rows: f32[L, M, 32, 32] @ TileDRAM, "
+        "columns: f32[L, N + 1, 32, 32] @ TileDRAM, out: f32[L, M, N, 32, 32] @ TileDRAM",
+    )
+
+
+@functools.cache
+def repeat():
+    """One grid loop, whose cores all hand the same tiles from the reader to the writer."""
+    return by_hand(
+        """
+        for i in par(0, n):
+            for k in seq(0, 3):
+                t: f32[32, 32] @ CB
+                read(t, x[k])
+                write(y[i, k], t)
+        """,
+        "n: size, x: f32[3, 32, 32] @ TileDRAM, y: f32[n, 3, 32, 32] @ TileDRAM",
+    )

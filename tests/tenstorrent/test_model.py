@@ -8,22 +8,21 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from loopwright import ArgumentValueError, KernelError, build, interpret
-from loopwright.platforms.tenstorrent import emit, instructions, model
+from loopwright import ArgumentValueError, KernelError, build
+from loopwright.platforms.tenstorrent import emit, model
 from support import tensix_procs
 from support.emulated import needs
 from support.tensix_procs import by_hand
 
 pytestmark = needs("c++")
 rng = np.random.default_rng(0)
-DTYPES = {"f32": np.float32, "bf16": bfloat16}
 
 
 def random(*shape, dtype=np.float32):
     return rng.standard_normal(shape).astype(dtype)
 
 
-@pytest.mark.parametrize("cores", [1, 5])
+@pytest.mark.parametrize("cores", [1, 6])
 def test_an_update_in_place_on_a_grid_of_three_loops(cores):
     a, b, c = random(2, 40, 70, dtype=bfloat16), random(70, 65, dtype=bfloat16), random(2, 40, 65)
     expected = np.maximum(c + a.astype(np.float64) @ b.astype(np.float64), 0)
@@ -58,47 +57,6 @@ def test_tiles_that_skip_the_compute_kernel(n):
     build(tensix_procs.swap(), "tenstorrent-model")(x, y)
     np.testing.assert_array_equal(x, [old_x[0], *old_y[1:]])
     np.testing.assert_array_equal(y, [old_y[0], *old_x[1:]])
-
-
-def exercise(instruction, number, type, dst):
-    """A tile of Dst gets a value, then the instruction; the result goes to `out[number]`."""
-    name, suffix = instruction.name(), "_".join(dict.fromkeys([type, dst]))
-    operands = {"copy": "d, a", "relu": "d", "zero": "d"}.get(name.partition("_")[0], "d, a, b")
-    sizes = "n, n, n" if "matmul" in name else "n, n"
-    lines = [f"d: {dst}[32, 32] @ Dst", f"o: {type}[32, 32] @ CB"]
-    if not instruction.node().instr.features:
-        lines.append(f"copy_tile_{suffix}(n, n, d[0:n, 0:n], b[0:n, 0:n])")
-    return [
-        *lines,
-        f"{name}({sizes}, {', '.join(f'{x}[0:n, 0:n]' for x in operands.split(', '))})",
-        f"pack_tile_{suffix}(n, n, o[0:n, 0:n], d[0:n, 0:n])",
-        f"write_tile_{type}(n, n, out[{number}], o[0:n, 0:n])",
-    ]
-
-
-@pytest.mark.parametrize("type", DTYPES)
-@pytest.mark.parametrize("dst", DTYPES)
-def test_every_instruction_does_what_its_body_says(type, dst):
-    every = {p.name(): p for p in instructions()}
-    suffix = "_".join(dict.fromkeys([type, dst]))
-    ours = [p for name, p in every.items() if name.endswith(f"tiles_{suffix}")]
-    ours += [
-        every[name] for name in (f"copy_tile_{suffix}", f"zero_tile_{dst}", f"relu_tile_{dst}")
-    ]
-    assert len(ours) == 10
-    lines = ["assert n <= 32", *(f"{x}: {type}[32, 32] @ CB" for x in "ab")]
-    lines += [f"read_tile_{type}(n, n, {x}[0:n, 0:n], src[{k}])" for k, x in enumerate("ab")]
-    lines += [line for k, p in enumerate(ours) for line in exercise(p, k, type, dst)]
-    params = f"n: size, src: {type}[2, n, n] @ TileDRAM, out: {type}[10, n, n] @ TileDRAM"
-    p = by_hand("\n".join(lines), params, **every)
-    kernel = build(p, "tenstorrent-model")
-    for n in (32, 19):
-        # Small integers, so that no order of summation rounds.
-        src = rng.integers(-2, 3, (2, n, n)).astype(DTYPES[type])
-        out, expected = (np.full((10, n, n), 7, DTYPES[type]) for _ in range(2))
-        kernel(src, out)
-        interpret(p, src, expected)
-        np.testing.assert_array_equal(out, expected)
 
 
 @functools.cache

@@ -1,9 +1,9 @@
-"""The host's part: make the circular buffers, share out the work items, and start each core."""
+"""The host's part: make the buffers and semaphores, place the work, and start the cores."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_int64, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from loopwright import ArgumentValueError, BuildError, KernelError
 
-from ..._index_width import LARGEST
-from .._kernels import FIRST_ITEM, ITEM_COUNT
 from .._memories import TILE
 from .._operations import Role
+from .._placement import OWN_X, OWN_Y, Pair
 from .._program import Program
 from .._queues import QUEUES
 from ._toolchain import compile_model, compile_program
 
 _BANKS = 12  # a tensor's pages are dealt out over the banks, from one address in each
+_NOC_ORIGIN = 18  # so that a kernel cannot mistake a core's place for its NoC coordinates
 
 
 class Counts(NamedTuple):
@@ -34,11 +34,18 @@ class Counts(NamedTuple):
     pushes: int = 0
     pops: int = 0
     tile_operations: int = 0
+    tiles_multicast: int = 0
+    bytes_multicast: int = 0
 
     @property
     def elements_loaded(self) -> int:
         """From DRAM, padding included."""
         return self.tiles_loaded * TILE * TILE
+
+    @property
+    def elements_multicast(self) -> int:
+        """From core to core, counted at each that receives them."""
+        return self.tiles_multicast * TILE * TILE
 
 
 # These mirror core.h.
@@ -57,11 +64,26 @@ class _Kernel(ctypes.Structure):
     )
 
 
+class _Semaphore(ctypes.Structure):
+    _fields_ = (("initial_value", c_int64), ("name", c_char_p))
+
+
+class _Core(ctypes.Structure):
+    _fields_ = (("x", c_int64), ("y", c_int64), ("kernels", _Kernel * len(Role)))
+
+
 class _Launch(ctypes.Structure):
     _fields_ = (
-        *(("kernels", _Kernel * len(Role)), ("queues", _Queue * QUEUES), ("is_dst_f32", c_int64)),
-        *(("counts", c_int64 * 7), ("lines", c_int64 * len(Role)), ("fault", ctypes.c_char * 1024)),
+        *(("cores", POINTER(_Core)), ("core_count", c_int64)),
+        *(("semaphores", POINTER(_Semaphore)), ("semaphore_count", c_int64)),
+        *(("queues", _Queue * QUEUES), ("is_dst_f32", c_int64)),
+        ("counts", c_int64 * (len(Counts._fields) - 1)),
+        *(("core", c_int64), ("lines", c_int64 * len(Role)), ("fault", ctypes.c_char * 1024)),
     )
+
+
+def _array(type: Any, values: Sequence[Any]) -> tuple[Any, int]:
+    return (type * len(values))(*values), len(values)
 
 
 def _load(path: Path) -> ctypes.CDLL:
@@ -72,48 +94,53 @@ def _load(path: Path) -> ctypes.CDLL:
 
 
 class Device:
-    def __init__(self, program: Program, cores: int) -> None:
-        self._program, self._cores = program, cores
+    def __init__(self, program: Program, chip: Pair, team: Pair | None) -> None:
+        self._program, self._chip, self._team = program, chip, team
         self.path = compile_program(program)
         self._model, self._library = _load(compile_model()), _load(self.path)
-        self._library.lw_work_items.restype = c_int64
 
     def run(self, controls: Mapping[str, int], packed: Mapping[str, NDArray[Any]]) -> Counts:
-        description, launch = self._program.description, _Launch()
+        description, tensors = self._program.description, _allocate(packed)
+        values = {**controls, **{name: tensor.base for name, tensor in tensors.items()}}
+        places = self._program.place(
+            self._grid(controls),
+            self._chip,
+            team=self._team,
+            noc=lambda x, y: (_NOC_ORIGIN + x, _NOC_ORIGIN + y),
+        )
+        cores = [self._core(values | place, tensors) for place in places.values()]
+        semaphores = [
+            _Semaphore(semaphore["initial_value"], semaphore["name"].encode())
+            for semaphore in description["semaphores"]
+        ]
+        launch = _Launch(*_array(_Core, cores), *_array(_Semaphore, semaphores))
         for queue in description["circular_buffers"]:
             made = _Queue(queue["pages"], queue["page_size"], queue["name"].encode())
             launch.queues[queue["index"]] = made
         launch.is_dst_f32 = description["kernels"]["compute"]["fp32_dest_acc_en"]
-        tensors, items = _allocate(packed), self._work_items(controls)
-        values = {**controls, **{name: tensor.base for name, tensor in tensors.items()}}
-        cores = min(self._cores, items)
-        for core in range(cores):
-            first, end = items * core // cores, items * (core + 1) // cores
-            values |= {FIRST_ITEM: first, ITEM_COUNT: end - first}
-            for position, (role, kernel) in enumerate(description["kernels"].items()):
-                arguments = [values[name] for name in kernel["runtime_args"]]
-                accessors = [tensors[name] for name in kernel["tensor_accessor_args"]]
-                launch.kernels[position] = _Kernel(
-                    ctypes.cast(self._library[f"lw_{role}"], c_void_p),
-                    *((c_int64 * len(arguments))(*arguments), len(arguments)),
-                    *((_Tensor * len(accessors))(*accessors), len(accessors)),
-                )
-            self._model.lw_run_core(ctypes.byref(launch))
-            if launch.fault:
-                raise self._fault(launch, core)
-        return Counts(cores, *launch.counts)
+        self._model.lw_run_chip(ctypes.byref(launch))
+        if launch.fault:
+            raise self._fault(launch, list(places)[launch.core])
+        return Counts(len(cores), *launch.counts)
 
-    def _work_items(self, controls: Mapping[str, int]) -> int:
-        values = [controls.get(a["name"], 0) for a in self._program.description["arguments"]]
-        items = int(self._library.lw_work_items((c_int64 * len(values))(*values)))
-        if not 0 <= items <= LARGEST:
-            raise ArgumentValueError(
-                "this call has more work items than 32 bits can number",
-                hint="split the problem over several calls",
+    def _core(self, values: Mapping[str, int], tensors: Mapping[str, _Tensor]) -> _Core:
+        core = _Core(values[OWN_X], values[OWN_Y])
+        for position, (role, kernel) in enumerate(self._program.description["kernels"].items()):
+            core.kernels[position] = _Kernel(
+                ctypes.cast(getattr(self._library, f"lw_{role}"), c_void_p),
+                *_array(c_int64, [values[name] for name in kernel["runtime_args"]]),
+                *_array(_Tensor, [tensors[name] for name in kernel["tensor_accessor_args"]]),
             )
-        return items
+        return core
 
-    def _fault(self, launch: _Launch, core: int) -> KernelError:
+    def _grid(self, controls: Mapping[str, int]) -> list[int]:
+        description = self._program.description
+        values, _ = _array(c_int64, [controls.get(a["name"], 0) for a in description["arguments"]])
+        extents = (c_int64 * len(description["grid"]))()
+        self._library.lw_grid(values, extents)
+        return list(extents)
+
+    def _fault(self, launch: _Launch, core: Pair) -> KernelError:
         description = self._program.description
         fault = launch.fault.decode(errors="replace")
         lines = [f"`{description['name']}` failed on core {core}: {fault}"]

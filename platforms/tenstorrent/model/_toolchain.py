@@ -8,7 +8,7 @@ from pathlib import Path
 from loopwright.targets import cached_library
 
 from ..._tools import find_cxx
-from .._expressions import HELPERS, grouped
+from .._expressions import HELPERS
 from .._operations import Role
 from .._program import Program
 
@@ -17,7 +17,7 @@ _FLAGS = (
     *("-std=c++17", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing", "-pthread", "-pipe"),
     f"-I{_HOME / 'include'}",
 )
-_SOURCES = ("queues.cpp", "noc.cpp", "compute.cpp")
+_SOURCES = ("chip.cpp", "queues.cpp", "noc.cpp", "multicast.cpp", "compute.cpp")
 
 
 @functools.cache
@@ -42,14 +42,14 @@ def compile_model() -> Path:
 
 
 def _host_source(program: Program) -> str:
-    """How many work items a call has, from the description; and a C name for each kernel."""
+    """The extents of a call's grid, from the description; and a C name for each kernel."""
     lines = ["#include <cstdint>", *HELPERS.values()]
-    lines.append('extern "C" int64_t lw_work_items(const int64_t *lw_values) {')
+    lines.append('extern "C" void lw_grid(const int64_t *lw_values, int64_t *lw_extents) {')
     for position, argument in enumerate(program.description["arguments"]):
         name = argument.get("identifier", argument["name"])
         lines.append(f"    const int64_t {name} = lw_values[{position}];")
-    product = " * ".join(["int64_t{1}", *map(grouped, program.description["grid"])])
-    lines += [f"    return {product};", "}"]
+    lines += [f"    *lw_extents++ = {extent};" for extent in program.description["grid"]]
+    lines.append("}")
     for main in (f"lw_{role.value}" for role in Role):
         lines += [f"void {main}_main();", f'extern "C" void {main}() {{ {main}_main(); }}']
     return "\n".join([*lines, ""])

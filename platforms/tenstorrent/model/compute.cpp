@@ -108,8 +108,6 @@ void elementwise(Tile &dst, uint32_t a, uint32_t b, uint32_t m, uint32_t n, Comb
 
 }  // namespace
 
-void reset_compute() { memset(&engine, 0, sizeof engine); }
-
 void finish_compute() {
     if (engine.phase != RELEASED) fail("ends without releasing Dst");
 }

@@ -4,21 +4,9 @@
 
 namespace {
 
-// A kernel may fill only the slots that it has reserved, and drain those that it has waited for.
-bool owns_slot(int64_t address, int64_t size, bool fills) {
-    std::lock_guard lock(self->core.mutex);
-    for (const Queue &queue : self->core.queues) {
-        if ((fills ? queue.producer : queue.consumer) != self->role) continue;
-        for (int64_t k = 0; k < (fills ? queue.reserved : queue.awaited); k++)
-            if (queue.slot((fills ? queue.pushed : queue.popped) + k) == address)
-                return queue.config.page_size == size;
-    }
-    return false;
-}
-
 Transfer transfer(uint32_t page, const TensorAccessor &accessor, uint32_t sram, bool fills,
                   int line) {
-    const KernelConfig &kernel = self->core.launch.kernels[self->role];
+    const KernelConfig &kernel = self->core.config.kernels[self->role];
     self->line = line;
     if (accessor.position >= kernel.accessor_count ||
         kernel.accessors[accessor.position].base != accessor.base)
@@ -26,10 +14,10 @@ Transfer transfer(uint32_t page, const TensorAccessor &accessor, uint32_t sram, 
     const Tensor &tensor = kernel.accessors[accessor.position];
     if (page >= tensor.pages)
         fail("moves page %u of a tensor that has %lld", page, (long long)tensor.pages);
-    if (!owns_slot(sram, tensor.page_size, fills))
+    const Queue *queue = holder(self->core, self->role, sram, tensor.page_size, fills);
+    if (!queue || queue->config.page_size != tensor.page_size)
         fail("moves a tile at address %u, which is no slot of that format that it has %s", sram,
              fills ? "reserved" : "waited for");
-    std::lock_guard lock(self->core.mutex);
     Report &report = self->core.launch.report;
     (fills ? report.tiles_read : report.tiles_written)++;
     (fills ? report.bytes_read : report.bytes_written) += tensor.page_size;
@@ -68,4 +56,6 @@ void noc_async_write_barrier(int) {
     for (const Transfer &write : self->writes)
         memcpy(write.dram, &self->core.sram[write.sram], write.size);
     self->writes.clear();
+    deliver_own(Packet::WRITE);
+    self->owes_write_barrier = false;
 }

@@ -10,41 +10,64 @@ constexpr int32_t lw_min(int32_t a, int32_t b) { return a < b ? a : b; }
 void kernel_main() {
     const int32_t lw_first = get_arg_val<uint32_t>(0);
     const int32_t lw_count = get_arg_val<uint32_t>(1);
-    const int32_t M = get_arg_val<uint32_t>(2);
-    const int32_t N = get_arg_val<uint32_t>(3);
-    const int32_t K = get_arg_val<uint32_t>(4);
+    const int32_t lw_team_width = get_arg_val<uint32_t>(2);
+    const int32_t lw_team_height = get_arg_val<uint32_t>(3);
+    const int32_t lw_team_x = get_arg_val<uint32_t>(4);
+    const int32_t lw_team_y = get_arg_val<uint32_t>(5);
+    const int32_t M = get_arg_val<uint32_t>(6);
+    const int32_t N = get_arg_val<uint32_t>(7);
+    const int32_t K = get_arg_val<uint32_t>(8);
     constexpr auto cb_A_tiles = tt::CBIndex::c_0;
     constexpr auto cb_B_tiles = tt::CBIndex::c_1;
     constexpr auto cb_C_tiles = tt::CBIndex::c_16;
 
+    const int32_t lw_width = ((N + 31) / 32 + 1) / 2;
+    const int32_t lw_x_steps = (lw_width + lw_team_width - 1) / lw_team_width;
+    const int32_t lw_height = ((M + 31) / 32 + 1) / 2;
     compute_kernel_hw_startup<SrcOrder::Reverse>(cb_A_tiles, cb_B_tiles, cb_C_tiles);
     matmul_init(cb_A_tiles, cb_B_tiles);
     for (int32_t lw_item = lw_first; lw_item < lw_first + lw_count; lw_item++) {
-        const int32_t i_block = lw_item / (((N + 31) / 32 + 1) / 2);
-        const int32_t j_block = lw_item % (((N + 31) / 32 + 1) / 2);
-        tile_regs_acquire();
-        for (int32_t k_block = 0; k_block < ((K + 31) / 32 + 3) / 4; k_block++) {
-            cb_wait_front(cb_A_tiles, 8);
-            cb_wait_front(cb_B_tiles, 8);
-            for (int32_t k_tile = 0; k_tile < lw_min(4, (K + 31) / 32 - 4 * k_block); k_tile++) {
-                for (int32_t i_tile = 0; i_tile < lw_min(2, (M + 31) / 32 - 2 * i_block); i_tile++) {
-                    for (int32_t j_tile = 0; j_tile < lw_min(2, (N + 31) / 32 - 2 * j_block); j_tile++) {
-                        matmul_tiles(cb_A_tiles, cb_B_tiles, i_tile * 4 + k_tile, k_tile * 2 + j_tile, i_tile * 2 + j_tile);
+        const int32_t lw_y = lw_item / lw_x_steps * lw_team_height + lw_team_y;
+        const int32_t lw_x = lw_item % lw_x_steps * lw_team_width + lw_team_x;
+        const int32_t i_block = lw_y;
+        const int32_t j_block = lw_x;
+        if (lw_x < lw_width && lw_y < lw_height) {
+            tile_regs_acquire();
+            for (int32_t k_block = 0; k_block < ((K + 31) / 32 + 3) / 4; k_block++) {
+                cb_wait_front(cb_A_tiles, 8);
+                cb_wait_front(cb_B_tiles, 8);
+                for (int32_t k_tile = 0; k_tile < lw_min(4, (K + 31) / 32 - 4 * k_block); k_tile++) {
+                    for (int32_t i_tile = 0; i_tile < lw_min(2, (M + 31) / 32 - 2 * i_block); i_tile++) {
+                        for (int32_t j_tile = 0; j_tile < lw_min(2, (N + 31) / 32 - 2 * j_block); j_tile++) {
+                            matmul_tiles(cb_A_tiles, cb_B_tiles, i_tile * 4 + k_tile, k_tile * 2 + j_tile, i_tile * 2 + j_tile);
+                        }
                     }
                 }
+                cb_pop_front(cb_A_tiles, 8);
+                cb_pop_front(cb_B_tiles, 8);
             }
-            cb_pop_front(cb_A_tiles, 8);
-            cb_pop_front(cb_B_tiles, 8);
-        }
-        tile_regs_commit();
-        cb_reserve_back(cb_C_tiles, 4);
-        tile_regs_wait();
-        for (int32_t i_tile = 0; i_tile < lw_min(2, (M + 31) / 32 - 2 * i_block); i_tile++) {
-            for (int32_t j_tile = 0; j_tile < lw_min(2, (N + 31) / 32 - 2 * j_block); j_tile++) {
-                pack_tile<true>(i_tile * 2 + j_tile, cb_C_tiles, i_tile * 2 + j_tile);
+            tile_regs_commit();
+            cb_reserve_back(cb_C_tiles, 4);
+            tile_regs_wait();
+            for (int32_t i_tile = 0; i_tile < lw_min(2, (M + 31) / 32 - 2 * i_block); i_tile++) {
+                for (int32_t j_tile = 0; j_tile < lw_min(2, (N + 31) / 32 - 2 * j_block); j_tile++) {
+                    pack_tile<true>(i_tile * 2 + j_tile, cb_C_tiles, i_tile * 2 + j_tile);
+                }
+            }
+            cb_push_back(cb_C_tiles, 4);
+            tile_regs_release();
+        } else if (lw_y < lw_height) {
+            // Past the grid's edge: keep in step with the row.
+            for (int32_t k_block = 0; k_block < ((K + 31) / 32 + 3) / 4; k_block++) {
+                cb_wait_front(cb_A_tiles, 8);
+                cb_pop_front(cb_A_tiles, 8);
+            }
+        } else if (lw_x < lw_width) {
+            // Past the grid's edge: keep in step with the column.
+            for (int32_t k_block = 0; k_block < ((K + 31) / 32 + 3) / 4; k_block++) {
+                cb_wait_front(cb_B_tiles, 8);
+                cb_pop_front(cb_B_tiles, 8);
             }
         }
-        cb_push_back(cb_C_tiles, 4);
-        tile_regs_release();
     }
 }

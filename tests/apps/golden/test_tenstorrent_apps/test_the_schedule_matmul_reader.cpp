@@ -5,39 +5,109 @@
 
 constexpr int32_t lw_min(int32_t a, int32_t b) { return a < b ? a : b; }
 
+// A row or a column of a team. Its first core reads from DRAM, and sends to the others.
+struct lw_line {
+    bool is_sender;
+    int32_t receivers, first_x, first_y, last_x, last_y;
+    uint32_t ready, sent;  // semaphores
+};
+
+inline void lw_multicast(const lw_line &line, uint32_t slots, uint32_t bytes) {
+    if (line.receivers == 0) return;
+    const uint32_t ready_at = get_semaphore(line.ready), sent_at = get_semaphore(line.sent);
+    auto *ready = reinterpret_cast<volatile tt_l1_ptr uint32_t *>(uintptr_t{ready_at});
+    auto *sent = reinterpret_cast<volatile tt_l1_ptr uint32_t *>(uintptr_t{sent_at});
+    if (line.is_sender) {
+        const auto on_all = [&](uint32_t at) {
+            return get_noc_multicast_addr(line.first_x, line.first_y, line.last_x, line.last_y, at);
+        };
+        noc_semaphore_wait(ready, line.receivers);
+        noc_semaphore_set(ready, 0);
+        noc_semaphore_set(sent, 1);
+        noc_async_write_multicast(slots, on_all(slots), bytes, line.receivers, true);
+        noc_async_writes_flushed();
+        noc_semaphore_set_multicast(sent_at, on_all(sent_at), line.receivers);
+    } else {
+        noc_semaphore_set(sent, 0);
+        noc_semaphore_inc(get_noc_addr(line.first_x, line.first_y, ready_at), 1);
+        noc_semaphore_wait(sent, 1);
+    }
+}
+
 void kernel_main() {
     const int32_t lw_first = get_arg_val<uint32_t>(0);
     const int32_t lw_count = get_arg_val<uint32_t>(1);
-    const int32_t M = get_arg_val<uint32_t>(2);
-    const int32_t N = get_arg_val<uint32_t>(3);
-    const int32_t K = get_arg_val<uint32_t>(4);
+    const int32_t lw_team_width = get_arg_val<uint32_t>(2);
+    const int32_t lw_team_height = get_arg_val<uint32_t>(3);
+    const int32_t lw_team_x = get_arg_val<uint32_t>(4);
+    const int32_t lw_team_y = get_arg_val<uint32_t>(5);
+    const int32_t lw_own_x = get_arg_val<uint32_t>(6);
+    const int32_t lw_own_y = get_arg_val<uint32_t>(7);
+    const int32_t lw_first_x = get_arg_val<uint32_t>(8);
+    const int32_t lw_first_y = get_arg_val<uint32_t>(9);
+    const int32_t lw_last_x = get_arg_val<uint32_t>(10);
+    const int32_t lw_last_y = get_arg_val<uint32_t>(11);
+    const int32_t M = get_arg_val<uint32_t>(12);
+    const int32_t N = get_arg_val<uint32_t>(13);
+    const int32_t K = get_arg_val<uint32_t>(14);
     constexpr auto lw_A_args = TensorAccessorArgs<0>();
-    const auto A = TensorAccessor(lw_A_args, get_arg_val<uint32_t>(5));
+    const auto A = TensorAccessor(lw_A_args, get_arg_val<uint32_t>(15));
     constexpr auto lw_B_args = TensorAccessorArgs<lw_A_args.next_compile_time_args_offset()>();
-    const auto B = TensorAccessor(lw_B_args, get_arg_val<uint32_t>(6));
+    const auto B = TensorAccessor(lw_B_args, get_arg_val<uint32_t>(16));
     constexpr auto cb_A_tiles = tt::CBIndex::c_0;
     constexpr auto cb_B_tiles = tt::CBIndex::c_1;
 
+    const int32_t lw_width = ((N + 31) / 32 + 1) / 2;
+    const int32_t lw_x_steps = (lw_width + lw_team_width - 1) / lw_team_width;
+    const int32_t lw_height = ((M + 31) / 32 + 1) / 2;
+    const lw_line lw_row{lw_team_x == 0, lw_team_width - 1, lw_first_x, lw_own_y, lw_last_x, lw_own_y, 0, 1};
+    const lw_line lw_column{lw_team_y == 0, lw_team_height - 1, lw_own_x, lw_first_y, lw_own_x, lw_last_y, 2, 3};
     for (int32_t lw_item = lw_first; lw_item < lw_first + lw_count; lw_item++) {
-        const int32_t i_block = lw_item / (((N + 31) / 32 + 1) / 2);
-        const int32_t j_block = lw_item % (((N + 31) / 32 + 1) / 2);
-        for (int32_t k_block = 0; k_block < ((K + 31) / 32 + 3) / 4; k_block++) {
-            cb_reserve_back(cb_A_tiles, 8);
-            for (int32_t i_tile = 0; i_tile < lw_min(2, (M + 31) / 32 - 2 * i_block); i_tile++) {
-                for (int32_t k_tile = 0; k_tile < lw_min(4, (K + 31) / 32 - 4 * k_block); k_tile++) {
-                    noc_async_read_page((2 * i_block + i_tile) * ((K + 31) / 32) + 4 * k_block + k_tile, A, get_write_ptr(cb_A_tiles) + (i_tile * 4 + k_tile) * 2048);
+        const int32_t lw_y = lw_item / lw_x_steps * lw_team_height + lw_team_y;
+        const int32_t lw_x = lw_item % lw_x_steps * lw_team_width + lw_team_x;
+        const int32_t i_block = lw_y;
+        const int32_t j_block = lw_x;
+        if (lw_x < lw_width && lw_y < lw_height) {
+            for (int32_t k_block = 0; k_block < ((K + 31) / 32 + 3) / 4; k_block++) {
+                cb_reserve_back(cb_A_tiles, 8);
+                if (lw_row.is_sender) {
+                    for (int32_t i_tile = 0; i_tile < lw_min(2, (M + 31) / 32 - 2 * i_block); i_tile++) {
+                        for (int32_t k_tile = 0; k_tile < lw_min(4, (K + 31) / 32 - 4 * k_block); k_tile++) {
+                            noc_async_read_page((2 * i_block + i_tile) * ((K + 31) / 32) + 4 * k_block + k_tile, A, get_write_ptr(cb_A_tiles) + (i_tile * 4 + k_tile) * 2048);
+                        }
+                    }
                 }
-            }
-            noc_async_read_barrier();
-            cb_push_back(cb_A_tiles, 8);
-            cb_reserve_back(cb_B_tiles, 8);
-            for (int32_t k_tile = 0; k_tile < lw_min(4, (K + 31) / 32 - 4 * k_block); k_tile++) {
-                for (int32_t j_tile = 0; j_tile < lw_min(2, (N + 31) / 32 - 2 * j_block); j_tile++) {
-                    noc_async_read_page((4 * k_block + k_tile) * ((N + 31) / 32) + 2 * j_block + j_tile, B, get_write_ptr(cb_B_tiles) + (k_tile * 2 + j_tile) * 2048);
+                noc_async_read_barrier();
+                lw_multicast(lw_row, get_write_ptr(cb_A_tiles), 16384);
+                cb_push_back(cb_A_tiles, 8);
+                cb_reserve_back(cb_B_tiles, 8);
+                if (lw_column.is_sender) {
+                    for (int32_t k_tile = 0; k_tile < lw_min(4, (K + 31) / 32 - 4 * k_block); k_tile++) {
+                        for (int32_t j_tile = 0; j_tile < lw_min(2, (N + 31) / 32 - 2 * j_block); j_tile++) {
+                            noc_async_read_page((4 * k_block + k_tile) * ((N + 31) / 32) + 2 * j_block + j_tile, B, get_write_ptr(cb_B_tiles) + (k_tile * 2 + j_tile) * 2048);
+                        }
+                    }
                 }
+                noc_async_read_barrier();
+                lw_multicast(lw_column, get_write_ptr(cb_B_tiles), 16384);
+                cb_push_back(cb_B_tiles, 8);
             }
-            noc_async_read_barrier();
-            cb_push_back(cb_B_tiles, 8);
+        } else if (lw_y < lw_height) {
+            // Past the grid's edge: keep in step with the row.
+            for (int32_t k_block = 0; k_block < ((K + 31) / 32 + 3) / 4; k_block++) {
+                cb_reserve_back(cb_A_tiles, 8);
+                lw_multicast(lw_row, get_write_ptr(cb_A_tiles), 16384);
+                cb_push_back(cb_A_tiles, 8);
+            }
+        } else if (lw_x < lw_width) {
+            // Past the grid's edge: keep in step with the column.
+            for (int32_t k_block = 0; k_block < ((K + 31) / 32 + 3) / 4; k_block++) {
+                cb_reserve_back(cb_B_tiles, 8);
+                lw_multicast(lw_column, get_write_ptr(cb_B_tiles), 16384);
+                cb_push_back(cb_B_tiles, 8);
+            }
         }
     }
+    noc_async_write_barrier();
+    noc_async_atomic_barrier();
 }

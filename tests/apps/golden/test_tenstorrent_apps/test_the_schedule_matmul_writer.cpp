@@ -8,22 +8,33 @@ constexpr int32_t lw_min(int32_t a, int32_t b) { return a < b ? a : b; }
 void kernel_main() {
     const int32_t lw_first = get_arg_val<uint32_t>(0);
     const int32_t lw_count = get_arg_val<uint32_t>(1);
-    const int32_t M = get_arg_val<uint32_t>(2);
-    const int32_t N = get_arg_val<uint32_t>(3);
+    const int32_t lw_team_width = get_arg_val<uint32_t>(2);
+    const int32_t lw_team_height = get_arg_val<uint32_t>(3);
+    const int32_t lw_team_x = get_arg_val<uint32_t>(4);
+    const int32_t lw_team_y = get_arg_val<uint32_t>(5);
+    const int32_t M = get_arg_val<uint32_t>(6);
+    const int32_t N = get_arg_val<uint32_t>(7);
     constexpr auto lw_C_args = TensorAccessorArgs<0>();
-    const auto C = TensorAccessor(lw_C_args, get_arg_val<uint32_t>(4));
+    const auto C = TensorAccessor(lw_C_args, get_arg_val<uint32_t>(8));
     constexpr auto cb_C_tiles = tt::CBIndex::c_16;
 
+    const int32_t lw_width = ((N + 31) / 32 + 1) / 2;
+    const int32_t lw_x_steps = (lw_width + lw_team_width - 1) / lw_team_width;
+    const int32_t lw_height = ((M + 31) / 32 + 1) / 2;
     for (int32_t lw_item = lw_first; lw_item < lw_first + lw_count; lw_item++) {
-        const int32_t i_block = lw_item / (((N + 31) / 32 + 1) / 2);
-        const int32_t j_block = lw_item % (((N + 31) / 32 + 1) / 2);
-        cb_wait_front(cb_C_tiles, 4);
-        for (int32_t i_tile = 0; i_tile < lw_min(2, (M + 31) / 32 - 2 * i_block); i_tile++) {
-            for (int32_t j_tile = 0; j_tile < lw_min(2, (N + 31) / 32 - 2 * j_block); j_tile++) {
-                noc_async_write_page((2 * i_block + i_tile) * ((N + 31) / 32) + 2 * j_block + j_tile, C, get_read_ptr(cb_C_tiles) + (i_tile * 2 + j_tile) * 4096);
+        const int32_t lw_y = lw_item / lw_x_steps * lw_team_height + lw_team_y;
+        const int32_t lw_x = lw_item % lw_x_steps * lw_team_width + lw_team_x;
+        const int32_t i_block = lw_y;
+        const int32_t j_block = lw_x;
+        if (lw_x < lw_width && lw_y < lw_height) {
+            cb_wait_front(cb_C_tiles, 4);
+            for (int32_t i_tile = 0; i_tile < lw_min(2, (M + 31) / 32 - 2 * i_block); i_tile++) {
+                for (int32_t j_tile = 0; j_tile < lw_min(2, (N + 31) / 32 - 2 * j_block); j_tile++) {
+                    noc_async_write_page((2 * i_block + i_tile) * ((N + 31) / 32) + 2 * j_block + j_tile, C, get_read_ptr(cb_C_tiles) + (i_tile * 2 + j_tile) * 4096);
+                }
             }
+            noc_async_write_barrier();
+            cb_pop_front(cb_C_tiles, 4);
         }
-        noc_async_write_barrier();
-        cb_pop_front(cb_C_tiles, 4);
     }
 }
