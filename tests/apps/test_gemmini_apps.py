@@ -33,7 +33,7 @@ def quantized(sums, scale, act):
     return np.clip(rounded, 0 if act else -128, 127).astype(np.int8)
 
 
-@pytest.mark.parametrize("name", APPS)
+@pytest.mark.parametrize("name", ["matmul", pytest.param("conv", marks=pytest.mark.slow)])
 def test_the_schedule(name, golden):
     p = scheduled(name)
     assert p.derives_from(APPS[name].algorithm) and not p.unsafe_steps()
@@ -66,6 +66,7 @@ def convolved(inp, weights, bias):
     return np.einsum("nyxcij,ijco->nyxo", patches.astype(np.int32), weights.astype(np.int32)) + bias
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sizes", [(1, 1, 1, 1, 1, 1, 1), (2, 9, 18, 35, 20, 3, 3), (1, 3, 5, 3, 131, 2, 5)]
 )

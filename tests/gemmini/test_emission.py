@@ -46,6 +46,7 @@ def copy_tile(src: [i8][16, 16], dst: [i8][16, 16]):
     st_i8(16, 16, t, dst)
 
 
+@pytest.mark.slow
 def test_the_host_and_gemmini_see_each_others_writes():
     @proc
     def relay(n: size, x: i8[16, 16], y: i8[16, 16], z: i8[3, 16, 16]):
@@ -66,6 +67,7 @@ def test_the_host_and_gemmini_see_each_others_writes():
     run_both(relay, 3, tiles(16, 16), tiles(16, 16) // 2, tiles(3, 16, 16))
 
 
+@pytest.mark.slow
 def test_only_a_conflict_costs_a_fence():
     @proc
     def stream(n: size, x: i8[n, 16, 16], y: i8[n, 16, 16], z: i8[n, 16, 16]):
@@ -91,6 +93,7 @@ def test_a_callee_that_is_exported_too_is_emitted_once():
     assert source.count("gemmini_extended_mvout(") == 1
 
 
+@pytest.mark.slow
 def test_an_instruction_that_configures_itself_puts_the_settings_back():
     @proc
     def mixed(scale: f32, a: i8[16, 20], b: i8[16, 48], c: i8[16, 24], d: i32[16, 16]):
@@ -196,6 +199,7 @@ def test_buffers_over_capacity_are_refused_with_their_line():
     assert reorder_stmts(outer, outer.body()[:2]).c_code_str()
 
 
+@pytest.mark.slow
 def test_a_symbolic_buffer_is_checked_when_it_runs():
     @proc
     def wide(n: size):
