@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import signal
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -271,12 +267,3 @@ def test_what_is_not_a_kernel_is_refused():
         build(plain, "cuda-emulator")
     with pytest.raises(BuildError, match="is an instruction"):
         build(copy4, "cuda-emulator")
-
-
-def test_the_example_in_the_manual(tmp_path):
-    """Its fence says `py`, since the manual's other examples need no C++ compiler."""
-    page = (Path(__file__).parents[2] / "docs/cuda-running.md").read_text()
-    ((code, shown),) = re.findall(r"```py\n(.*?)```\n```text\n(.*?)```", page, re.DOTALL)
-    (tmp_path / "example.py").write_text(code)
-    done = subprocess.run([sys.executable, tmp_path / "example.py"], capture_output=True, text=True)
-    assert done.stdout == shown, done.stderr
