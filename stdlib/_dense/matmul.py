@@ -10,13 +10,13 @@ from loopwright import Procedure, SchedulingError, ir
 from loopwright.cursors import (
     AllocCursor,
     AssignCursor,
-    BinaryOpCursor,
     CallCursor,
     ExprCursor,
     ForCursor,
     IfCursor,
     ReadCursor,
     ReduceCursor,
+    StmtCursor,
     WindowStmtCursor,
 )
 from loopwright.platforms import Machine
@@ -26,10 +26,11 @@ from loopwright.primitives import (
     bind_expr,
     call_eqv,
     commute_expr,
+    delete_buffer,
     eliminate_dead_code,
     expand_dim,
     fission,
-    fold_into_reduce,
+    inline_assign,
     inline_window,
     left_reassociate_expr,
     lift_alloc,
@@ -39,6 +40,7 @@ from loopwright.primitives import (
 from .._nests import (
     Loop,
     arrange,
+    declaration,
     expect,
     fresh_at,
     literal,
@@ -56,7 +58,7 @@ from .plain import gemm, gemv, use
 from .products import Product, factors, is_product, layout, recognise
 from .regimes import Request, Shapes
 from .sharing import shared_gemm, shared_gemv
-from .steps import branches, element, from_zero, trip_counts, type_name
+from .steps import as_reduction, branches, element, from_zero, trip_counts, type_name
 from .tile import Edges, machine_or_host, tile_for
 
 
@@ -118,11 +120,13 @@ def _first_product(p: Procedure, root: ForCursor) -> tuple[Procedure, ReduceCurs
     raise refusal
 
 
-def _as_sum_of_products(p: Procedure, stmt: object) -> tuple[Procedure, ReduceCursor] | None:
-    if isinstance(stmt, AssignCursor) and isinstance(rhs := stmt.rhs(), BinaryOpCursor):
-        if rhs.op() == "+" and str(rhs.lhs()) == element(stmt) and is_product(rhs.rhs()):
-            p = fold_into_reduce(p, stmt)
-            stmt = p.forward(stmt.as_block())[0]
+def _as_sum_of_products(p: Procedure, stmt: StmtCursor) -> tuple[Procedure, ReduceCursor] | None:
+    p, stmt = as_reduction(p, stmt)
+    if isinstance(stmt, ReduceCursor) and isinstance(named := stmt.prev(), AssignCursor):
+        if str(stmt.rhs()) == named.name() and is_product(named.rhs()):
+            alloc = declaration(stmt, named.name())
+            p = delete_buffer(inline_assign(p, named), alloc)
+            stmt = p.forward(stmt)
     if not (isinstance(stmt, ReduceCursor) and stmt.op() == "+" and is_product(stmt.rhs())):
         return None
     for window in [s for s in get_observed_stmts(stmt) if isinstance(s, WindowStmtCursor)]:

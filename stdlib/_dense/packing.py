@@ -6,7 +6,13 @@ import ast
 import contextlib
 from typing import NamedTuple
 
-from loopwright import ArgumentTypeError, ArgumentValueError, Procedure, SchedulingError
+from loopwright import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    InvalidCursorError,
+    Procedure,
+    SchedulingError,
+)
 from loopwright.cursors import AllocCursor, AssignCursor, ForCursor, GapCursor, IfCursor
 from loopwright.platforms import Machine
 from loopwright.primitives import (
@@ -68,7 +74,10 @@ def pack(
     The window's dimension `dim` comes last in the copy. With `width`, it is cut into panels that
     wide, and the copy holds one whole panel after another.
     """
-    machine, stmts = machine_or_host(machine), block_at(proc, block)
+    require_proc(proc)
+    is_loop_name = isinstance(block, str) and block.isidentifier()
+    stmts = block_at(proc, proc.find_loop(str(block)) if is_loop_name else block)
+    machine = machine_or_host(machine)
     buffer, subscripts = _parsed(window)
     if not subscripts:
         buffer, subscripts = _parsed(infer_window(proc, stmts, buffer))
@@ -94,12 +103,13 @@ def pack(
 
     loops = nest(p.forward(loop))
     tile = Tile(machine, type_name(expect(AssignCursor, chain(loops[0])[-1])))
-    if dim < len(slices) - 1:
-        p = _copy_transposing(p, loops, dim, tile, width, extent)
-    elif width is not None:
-        p = _copy_by_panels(p, loops, tile, width, extent)
-    else:
-        p = simplify(p)
+    # A window that overhangs by more than its last panel keeps a plain copy, under its guard.
+    with contextlib.suppress(SchedulingError):
+        if dim < len(slices) - 1:
+            p = _copy_transposing(p, loops, dim, tile, width, extent)
+        elif width is not None:
+            p = _copy_by_panels(p, loops, tile, width, extent)
+    p = simplify(p)
     return p, Packed(alloc, expect(ForCursor, p.forward(alloc).next()))
 
 
@@ -165,14 +175,14 @@ def _copy_by_panels(
         p = lift_alloc(expand_dim(p, register, tile.lanes, lane), register, 1 + is_guarded)
         p = set_memory(p, register, tile.machine.vector_memory)
         p = fission(p, copy.before(), 1 + is_guarded)
-    p = simplify(peel_partial(p, panel, f"{extent} / {width}") if is_guarded else p)
+    p = peel_partial(p, panel, f"{extent} / {width}") if is_guarded else p
     if len(loops) > 1:
         # A few rows of each panel at a time, since all panels may fall in the same sets of L1.
         row = loops[-2]
         p = fission(p, panel.after()) if is_guarded else p
         p = divide_loop(p, row, STREAMS, [fresh_at(top, "rows"), row.name()], tail="min")
         p = lift_scope(p, panel)
-    return select_instructions(p, region, lane, tile) if by_vectors else p
+    return select_instructions(simplify(p), region, lane, tile) if by_vectors else p
 
 
 def _copy_transposing(
@@ -188,14 +198,14 @@ def _copy_transposing(
         p = peel_partial(p, down, f"{extent} / {width}") if is_guarded else p
         down, is_guarded = expect(ForCursor, p.forward(down).body()[0]), False
     if is_guarded or not tile.has("transpose") or (width or 0) % tile.lanes:
-        return simplify(p if width is None else lift_scope(p, across))
+        return p if width is None else lift_scope(p, across)
     p = divide_loop(p, down, tile.lanes, [names[1], down.name()], tail="cut")
     p = divide_loop(p, across, tile.lanes, [names[2], across.name()], tail="cut")
     p = lift_scope(fission(p, across.after()), across)
     square = expect(ForCursor, p.forward(across).body()[0])
     turned = expect(ForCursor, square.body()[0])
     p = simplify(lift_scope(p, turned))
-    with contextlib.suppress(SchedulingError):  # The rows may not be contiguous.
+    with contextlib.suppress(SchedulingError, InvalidCursorError):  # It is strided, or too small.
         p = call_site_mem_aware_replace(p, turned, tile.machine.instr("transpose", tile.type))
     return p
 

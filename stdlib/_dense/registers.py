@@ -43,6 +43,7 @@ from .._nests import (
     loop_at,
     nest,
     scopes,
+    statements,
     variable,
     variables,
     without_guards,
@@ -50,7 +51,7 @@ from .._nests import (
 from .._records import recording
 from ..inspection import get_children
 from .lanes import guards_in, loops_named, peel_partial, select_instructions, unroll_named
-from .steps import branches, element, from_zero, trip_counts, type_name
+from .steps import as_reduction, branches, element, from_zero, trip_counts, type_name
 from .tile import Edges, Tile, tile_for
 
 
@@ -75,7 +76,10 @@ def register_tile(
     activation, work on the registers too. Partial tiles go to procs of their own.
     """
     i, j = loop_at(proc, row_loop), loop_at(proc, column_loop)
-    p = _next_to_the_sum(from_zero(from_zero(proc, i), j), i, j)
+    p = from_zero(from_zero(proc, i), j)
+    for stmt in list(statements(p.forward(j))):
+        p, _ = as_reduction(p, p.forward(stmt))
+    p = _next_to_the_sum(p, i, j)
     i, j = p.forward(i), p.forward(j)
     tile = tile_for(machine, type_name(_sum_in(j)[1]), rows, vectors)
     edges = Edges.of(tile, i, j)
@@ -148,6 +152,10 @@ def _sum_in(j: ForCursor) -> tuple[list[ForCursor], ReduceCursor]:
             at=total,
             hint="move the loops of the sum in with `reorder_loops`, and others out with `fission`",
         )
+    for alloc in loops[0].expand(None, 0):
+        if isinstance(alloc, AllocCursor) and alloc.is_tensor():
+            hint = "use scalars, which `unroll_buffer` makes, or move it out with `lift_alloc`"
+            raise SchedulingError(f"`{alloc.name()}` cannot be held in a tile", at=alloc, hint=hint)
     node = total.node()
     assert isinstance(node, ir.Reduce)
     for loop in nest(loops[0]):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Sequence
 
-from loopwright import Procedure, ir
+from loopwright import Procedure, SchedulingError, ir
 from loopwright.cursors import (
+    AllocCursor,
     AssignCursor,
+    BinaryOpCursor,
     BlockCursor,
     ExprCursor,
     ForCursor,
@@ -16,9 +19,11 @@ from loopwright.cursors import (
     ReduceCursor,
     StmtCursor,
 )
-from loopwright.primitives import shift_loop, simplify, specialize
+from loopwright.primitives import commute_expr, fold_into_reduce, shift_loop, simplify, specialize
 
-from .._nests import expect, literal
+from .._moving import sink_beside
+from .._nests import declaration, expect, literal, scopes
+from ..inspection import get_observed_stmts
 
 Access = AssignCursor | ReduceCursor | ReadCursor
 
@@ -33,6 +38,24 @@ def element(access: Access) -> str:
 def type_name(access: Access | ExprCursor) -> str:
     name = access.type().name.lower()
     return "f32" if name == "r" else name
+
+
+def as_reduction(p: Procedure, stmt: StmtCursor) -> tuple[Procedure, StmtCursor]:
+    """Respell `x = x + e` as `x += e`, and bring a scalar `x` in to where its sum starts."""
+    block = stmt.as_block()
+    if isinstance(stmt, AssignCursor) and isinstance(rhs := stmt.rhs(), BinaryOpCursor):
+        if rhs.op() == "+" and element(stmt) in (str(rhs.lhs()), str(rhs.rhs())):
+            p = p if element(stmt) == str(rhs.lhs()) else commute_expr(p, [rhs])
+            p = fold_into_reduce(p, stmt)
+    total = p.forward(block)[0]
+    if isinstance(total, ReduceCursor) and len(total.idx()) == 0:
+        writes = (s for s in get_observed_stmts(total) if isinstance(s, AssignCursor))
+        start = next((s for s in writes if s.name() == total.name()), None)
+        alloc = declaration(total, total.name())
+        if start and isinstance(alloc, AllocCursor) and len(scopes(alloc)) < len(scopes(start)):
+            with contextlib.suppress(SchedulingError):  # Its last value may be wanted.
+                p = sink_beside(p, alloc, start)
+    return p, p.forward(total)
 
 
 def claims(p: Procedure) -> list[ir.Expr]:

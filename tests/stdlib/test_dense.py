@@ -50,7 +50,7 @@ def product(a, b, c):
 SUMS = {
     "another order": (
         "for k in seq(0, K):\n  for j in seq(0, N):\n   for i in seq(0, M):\n"
-        "    C[i, j] += A[i, k] * B[k, j]",
+        "    C[i, j] = A[i, k] * B[k, j] + C[i, j]",
         product,
     ),
     "shortest paths": (
@@ -137,6 +137,16 @@ def test_pack(window, width, dim, rank):
     assert len(shape) == rank and str(shape[-1]) == str(width or "KN"[dim])
     assert "copy[" in str(p.find("C[_] += _").rhs()) and made.copy_loop == made.alloc.next()
     check(interpreted(p), product, (1, 1, 1), (9, 11, 10))
+
+
+def test_pack_less_than_one_panel():
+    p = GEMM.partial_eval(N=5)
+    check(interpreted(pack(p, "i", "B", 16, machine=AVX2)), product, (2, 5, 3))
+
+
+def test_pack_a_window_that_overhangs_at_both_ends():
+    p = pack(GEMM, "i", "B[0:K, -1:N]", 8, machine=AVX2)
+    check(interpreted(p), product, (2, 9, 3))
 
 
 def test_pack_within_a_loop():

@@ -41,6 +41,12 @@ FORMS = {
         "   for j in seq(0, N):\n    row[j] += a * B[k, j]",
         lambda a, b, c: c + a @ b,
     ),
+    "declared outside": (
+        PLAIN,
+        "s: f32\n for i in seq(0, M):\n  for j in seq(0, N):\n   s = 0.0\n   for k in seq(0, K):\n"
+        "    t: f32\n    t = A[i, k] * B[k, j]\n    s = t + s\n   C[i, j] = s",
+        lambda a, b, c: a @ b,
+    ),
     "scaled": (PLAIN, IJK + "C[i, j] += A[i, k] * B[k, j] * 2.0", lambda a, b, c: c + 2 * a @ b),
     "transposed A": (
         "A: f32[K, M], B: f32[K, N], C: f32[M, N]",
