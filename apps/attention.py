@@ -26,7 +26,7 @@ __all__ = ["schedule", "tuned"]
 tuned: Procedure  # made on demand, by `__getattr__`
 
 # With their weights, this many rows of V about fill L1.
-KEYS = 64
+KEYS = 48
 
 
 @proc
