@@ -178,7 +178,7 @@ class Shapes(Statements):
             f"{x} += {self.one(mixed, self.literals())}",
         ]
 
-    @shape("stage_mem", "reorder_loops", "fission", "merge_writes")
+    @shape("stage_mem", "reorder_loops", "fission", "merge_writes", "spread_reduction")
     def reductions(self):
         buffer = self.buffer()
         ops = ("+=", "*=", "max", "min") + (() if is_float(buffer.type) else ("|=", "&=", "^="))
@@ -444,3 +444,55 @@ class Shapes(Statements):
 
         lines += self.sweep(stage, produce) + self.maybe(0.3)
         return lines + self.loop(consume, ZERO, Bound(None, 3), "l")
+
+    @shape("delete_unread", "inline_buffer", "recompute")
+    def overwritten(self):
+        """A store that a later one hides, wholly or in part."""
+        buffer, lines = self.allocate(self.one((), (TWO,), (N,)), "t")
+        first, second = self.initialise(buffer), self.initialise(buffer)
+        second = self.one(second, second, self.branch(lambda: second), self.write(buffer, "="))
+        body = first + self.maybe() + second + self.consume(buffer)
+        if self.chance(0.3):
+            return lines + first + self.loop(lambda: self.consume(buffer) + second, name="l")
+        return lines + self.one(body, body, self.loop(lambda: body, name="l"))
+
+    @shape("if_to_select", "stage_expr")
+    def choice(self):
+        """Both sides write much the same places, and may change what the condition reads."""
+        buffer = self.buffer()
+
+        def side():
+            lines = self.allocation(()) if self.chance(0.2) else []
+            return lines + self.write(buffer) + self.one(list, self.write)()
+
+        def branch():
+            return self.branch(side, self.condition(on_data=self.chance(0.5)))
+
+        return self.one(branch, lambda: self.loop(branch))()
+
+    @shape("simplify_data", "make_cast_explicit", "unfold_reduce")
+    def identities(self):
+        buffer = self.buffer(lambda b: b.type != "f32") or self.buffer()
+        type = self.one(buffer.type, buffer.type, self.buffer().type)
+        forms = ["({} + -{})", "(-{} * -{})", "({0} - {0})", "({} * 0)", "({} * 1)", "({} + 0)"]
+        forms += ["max({0}, {0})", "abs(-{})", "({} / 4)", "(-(-{}))", "select(n > 2, {}, {})"]
+        forms += ["pow({}, 2)", "floor({})"] if is_float(type) else ["({0} ^ {0})", "({} << 0)"]
+        reads = self.one(0, 0.5, 0.5)
+
+        def value(depth):
+            if depth == 0 or self.chance(0.2):
+                return self.read(type) if self.chance(reads) else self.literal(type)
+            return self.one(*forms).format(value(depth - 1), value(depth - 1))
+
+        return [f"{self.element(buffer)} {self.one('=', '+=')} {value(self.one(1, 2, 3))}"]
+
+    @shape("stage_expr", "bind_expr", "left_reassociate_expr", "delete_config", "simplify_data")
+    def guarded_by_data(self):
+        """An access that only a `select` keeps in bounds."""
+        source = self.buffer(lambda b: len(b.extents) == 1)
+        if not source:
+            return []
+        target, far = self.element(self.argument()), f"{source.name}[99]"
+        test = self.one("f32(n) * (f32(n) * 0.1) > 0.4", "i32(n) + 0 > 2", "t > 0")
+        start = ["Cfg.on = True", "t: i32", "t = 0"] if test == "t > 0" else []
+        return [*start, f"{target} += select({test}, select({test}, 1, {far}), 2)"]

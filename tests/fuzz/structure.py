@@ -3,6 +3,7 @@
 import re
 
 from loopwright import InvalidCursorError, LoopwrightError, ir, parse_proc
+from loopwright._compiler.ir.operators import operation
 
 from .faults import Fault, primitive_of
 from .library import expr, scope_of, statements
@@ -34,6 +35,13 @@ def check_unique(q):
     names = [node.name for node in (*q.node().params, *binders)]
     if len(set(names)) != len(names):
         raise Fault("a symbol is declared twice")
+
+
+def check_types(resolved):
+    """A later step takes an expression's type on trust, as for the buffer that it binds it to."""
+    for e in ir.subexprs(e for s in ir.walk(resolved.body) for e in ir.operands(s)):
+        if operation(e) and e.type.is_numeric() and e.type is not ir.operands(e)[-1].type:
+            raise Fault("an operation has another type than its operands", repr(e))
 
 
 def _forwarded(q, cursor):

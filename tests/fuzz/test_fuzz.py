@@ -58,6 +58,11 @@ def nothing(*args, **kwargs):
         ("remove_guard", families.padding, "_require_extra_writes_dead"),
         ("parallelize_loop", races, "find_conflict"),
         ("resize_dim", edit.Edit, "_recheck"),
+        ("stage_expr", families.precomputing, "_require_unchanged"),
+        ("recompute", families.recomputing, "_require_undisturbed"),
+        ("delete_unread", families.recomputing, "refuse_conflict"),
+        ("inline_buffer", families.substituting, "refuse_conflict"),
+        ("sum_in_closed_form", families.closed_forms, "require_stable"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -30,6 +30,7 @@ _REGROUPING = {
     *("reorder_loops", "lift_scope", "reorder_stmts", "fission", "autofission", "fuse"),
     *("stage_mem", "merge_writes", "split_write", "left_reassociate_expr"),
     *("lift_reduce_constant", "call_eqv", "use_fma", "spread_reduction"),
+    "sum_in_closed_form",
 }
 # What these leave undecided may be refused at emission.
 _DEFERRING = {
@@ -124,7 +125,7 @@ def check(before, step, q, sample=list):
                 raise Fault("an unchecked step is not reported")
             return after
         try:
-            resolve_precisions(after.kernel)
+            structure.check_types(resolve_precisions(after.kernel))
         except TypeCheckError as error:
             if primitive_of(step) not in _DEFERRING["precisions"]:
                 raise Fault("the precisions no longer agree", error.message) from None
@@ -214,7 +215,7 @@ def _check_emission(state, is_new=False):
     try:
         for proc in procs:
             check_proc(proc)
-        if "DRAM_STACK" in "".join(state.case.steps):
+        if "set_memory" in "".join(state.case.steps):
             emit_library([state.kernel], "kernel.h")  # a memory refuses only when it is asked
     except (TypeCheckError, MemGenError) as error:
         if not (is_new or state.may_defer("races" if isinstance(error, RaceError) else "layouts")):

@@ -32,7 +32,10 @@ def set_precision(pick):
 
 @move(0.3)
 def set_memory(pick):
-    return f"{pick.stmt(ir.Alloc)}, {pick.one('DRAM_STACK', 'DRAM_STACK', 'DRAM')}"
+    spot, tiles = pick.stmt(ir.Alloc), ["(2,)", "(3,)", "(2, 2)", "(3, 2)", "(2, 4), (2, 1)"]
+    rank = len(spot.node.shape)
+    tiled = [f"DRAM.tiled({each})" for each in tiles[: (0, 2, 5)[min(rank, 2)]]]
+    return f"{spot}, {pick.one('DRAM_STACK', 'DRAM_STACK', 'DRAM', *tiled)}"
 
 
 @move(0.3)

@@ -135,4 +135,5 @@ def bind_loop(pick):
 
 @move(0.2)
 def parallelize_loop(pick):
-    return str(pick.stmt(ir.For, lambda s: s.node.kind is ir.LoopKind.Seq))
+    loop = pick.stmt(ir.For, lambda s: s.node.kind is ir.LoopKind.Seq)
+    return f"{loop}, {pick.one(None, None, 3)}, check={pick.chance(0.5)}"

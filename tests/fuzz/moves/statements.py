@@ -14,7 +14,10 @@ from .registry import SCOPES, WRITES, move
 @move(0.4)
 def specialize(pick):
     spot, block, _ = pick.block()
-    return f"{block}, {[pick.condition(spot) for _ in range(pick.one(1, 1, 1, 2))]}"
+    conds = [pick.condition(spot) for _ in range(pick.one(1, 1, 1, 2))]
+    if pick.chance(0.15):
+        conds.append(f"f32({pick.index(spot)}) * f32({pick.index(spot)}) > 3")
+    return f"{block}, {conds}"
 
 
 @move(0.5)

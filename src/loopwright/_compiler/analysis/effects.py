@@ -122,7 +122,12 @@ def is_guarded_by_data(s: ir.Stmt) -> bool:
 
     A rewrite that keeps the meaning can still round such a test differently, or hide its value.
     """
-    tests = [operands(e)[0] for e in subexprs(operands(s)) if operation(e) in LAZY]
+    choices = (operands(e) for e in subexprs(operands(s)) if operation(e) in LAZY)
+    tests = [
+        test
+        for test, *guarded in choices
+        if any(isinstance(e, ir.Read) and e.idx for e in subexprs(guarded))
+    ]
     parts = subexprs([*tests, s.cond] if isinstance(s, ir.If) else tests)
     if any(isinstance(e, ir.Read) or not e.type.is_control() for e in parts):
         return True
