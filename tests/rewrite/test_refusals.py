@@ -199,6 +199,11 @@ def test_a_refusal_inside_a_combinator_shows_the_line_of_the_user():
     assert source(*caught.value.call_site).startswith("sched_seq(")
 
 
+def test_an_example_that_is_found_late_can_cross_processes():
+    error = refused(SchedulingError, "", cut_loop, smear, "i", 1000)
+    assert "is false" in pickle.loads(pickle.dumps(error)).example.text
+
+
 def test_a_refusal_can_cross_processes():
     error = refused(SchedulingError, "", reorder_loops, smear, "i")
     copy = pickle.loads(pickle.dumps(error))

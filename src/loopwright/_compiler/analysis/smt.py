@@ -110,12 +110,23 @@ class _Translation:
         return make.And([self.formula(Test(term, False)) for term in magnitudes])
 
 
-def _check(environment: Any, logic: Any, query: Any, symbols: Sequence[Any]) -> list[int] | None:
-    # z3 would catch Ctrl-C itself and answer "unknown", which a schedule may take for a refusal.
-    options = {"rlimit": EFFORT, "ctrl_c": False}
-    with Z3Solver(environment, logic, solver_options=options) as solver:
-        solver.add_assertion(query)
-        return [int(solver.get_py_value(s)) for s in symbols] if solver.solve() else None
+class _Checker:
+    """Each query gets a new solver. They share a converter, which remembers what it has done."""
+
+    def __init__(self, environment: Any, logic: Any, symbols: Sequence[Any]) -> None:
+        self._environment, self._logic, self._symbols = environment, logic, symbols
+        self._converter: Any = None
+
+    def values(self, query: Any) -> list[int] | None:
+        # z3 would catch Ctrl-C itself and answer "unknown", which may be taken for a refusal.
+        options = {"rlimit": EFFORT, "ctrl_c": False}
+        with Z3Solver(self._environment, self._logic, solver_options=options) as solver:
+            solver.converter = self._converter = self._converter or solver.converter
+            solver.add_assertion(query)
+            if not solver.solve():
+                return None
+            model, found = solver.z3.model(), map(self._converter.convert, self._symbols)
+            return [model.eval(symbol, model_completion=True).as_long() for symbol in found]
 
 
 def solve(formulas: Sequence[Formula | ForAll], small: bool) -> dict[Atom, int] | None:
@@ -124,9 +135,9 @@ def solve(formulas: Sequence[Formula | ForAll], small: bool) -> dict[Atom, int] 
     with _Client.lock, _garbage_kept_here(), _Client.environment() as environment:
         translation = _Translation(environment)
         query, free = translation.query(formulas)
-        symbols = list(map(translation.symbol, free))
+        checker = _Checker(environment, logic, list(map(translation.symbol, free)))
         try:
-            values = _check(environment, logic, query, symbols)
+            values = checker.values(query)
         except SolverReturnedUnknownResultError:
             raise LimitError(
                 "it is unknown whether this is safe: the proof took too much effort",
@@ -139,7 +150,7 @@ def solve(formulas: Sequence[Formula | ForAll], small: bool) -> dict[Atom, int] 
                 break
             narrowed = translation.make.And(query, translation.at_most(free, size))
             try:
-                values = _check(environment, logic, narrowed, symbols) or values
+                values = checker.values(narrowed) or values
             except SolverReturnedUnknownResultError:
                 break
         return dict(zip(free, values, strict=True))

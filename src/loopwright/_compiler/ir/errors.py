@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .base import Node, Span
@@ -43,7 +43,7 @@ class LoopwrightError(Exception):
         message: str = "",
         *,
         at: object = (),
-        example: Counterexample | None = None,
+        example: Counterexample | Callable[[], Counterexample | None] | None = None,
         hint: str | None = None,
         near_misses: Sequence[str] = (),
     ) -> None:
@@ -51,13 +51,20 @@ class LoopwrightError(Exception):
         self.message = message
         self.primitive: str | None = None
         self.call_site = user_call_site()
-        self.example = example
+        self._example = example
         self.hint = hint
         self.near_misses = tuple(near_misses)
         self.spans: tuple[Span, ...] = ()
         self.statements: tuple[str, ...] = ()
         self._culprits: list[tuple[Span | None, str]] = []
         self.locate(at)
+
+    @property
+    def example(self) -> Counterexample | None:
+        """Schedules catch most refusals unread, so one that is slow to find waits until now."""
+        if callable(self._example):
+            self._example = self._example()
+        return self._example
 
     def locate(self, at: object) -> None:
         """Blame `at` (spans, nodes or cursors, one or several), unless something is blamed."""
@@ -101,7 +108,7 @@ class LoopwrightError(Exception):
         )
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.message,), self.__dict__
+        return type(self), (self.message,), self.__dict__ | {"_example": self.example}
 
 
 def _squeezed(text: str) -> str:

@@ -16,7 +16,7 @@ from ..ir import make
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.config import FieldSym
-from ..ir.errors import SchedulingError
+from ..ir.errors import Counterexample, LimitError, SchedulingError
 from ..ir.printer import describe
 from ..ir.traverse import declared_syms, stmt_syms
 from .cursors.statements import GapCursor, GapType, StmtCursor, StmtCursorPrototype
@@ -26,10 +26,16 @@ from .sites import context_in, lifetime, point_of
 
 def require(ctx: Context, claim: ir.Expr, message: str, at: object, hint: str) -> None:
     """Prove a condition that is written in the language, so that a failure can quote it."""
-    if model := ctx.counterexample(ctx.condition(claim)):
-        raise SchedulingError(
-            message, at=at, example=example_at(ctx, model, _why_false(ctx, claim, model)), hint=hint
-        )
+    if not ctx.proves(ctx.condition(claim)):
+        raise SchedulingError(message, at=at, example=lambda: _example(ctx, claim), hint=hint)
+
+
+def _example(ctx: Context, claim: ir.Expr) -> Counterexample | None:
+    try:
+        model = ctx.counterexample(ctx.condition(claim))
+    except LimitError:
+        return None
+    return example_at(ctx, model, _why_false(ctx, claim, model)) if model else None
 
 
 def _why_false(ctx: Context, claim: ir.Expr, model: Model) -> str:

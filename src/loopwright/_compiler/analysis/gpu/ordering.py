@@ -71,12 +71,6 @@ class Ordering:
         Without `across_threads`, ask only whether an asynchronous `a` may still be in flight.
         """
         orders = [order for order in self._orders(a, b, across_threads) if order.holds is not FALSE]
-        guesses = dict.fromkeys(
-            terms.negate(Substitution(values).formula(order.holds))
-            for order in reversed(orders)
-            for values in _witnesses(order.events, a, b)
-        )
-        guesses.pop(TRUE, None)
         # A block's barrier orders all elements and all threads alike, so most proofs need only the
         # facts about the loops that the whole block runs, and many pairs share one.
         shared = {param.name for param in self._ctx.proc.params}
@@ -84,10 +78,14 @@ class Ordering:
             outer = itertools.takewhile(lambda now: not is_bound(now.loop), side.event.ctx.loops)
             shared.update(now.variable for now in outer)
         uniform = tuple(f for f in terms.conjuncts(terms.all_of(facts)) if _is_about(f, shared))
-        general = [missed for missed in guesses if _is_about(missed, shared)]
-        if any(self._refutes((missed, *uniform)) for missed in general) or refutes(facts):
-            return None
-        if any(refutes([missed, *facts]) for missed in guesses if missed not in general):
+        guesses, specific = [], []
+        for missed in _guesses(orders, a, b):
+            guesses.append(missed)
+            if not _is_about(missed, shared):
+                specific.append(missed)
+            elif self._refutes((missed, *uniform)):
+                return None
+        if refutes(facts) or any(refutes([missed, *facts]) for missed in specific):
             return None
         query = [*guesses, *facts]
         exact = list(filter(None, map(_never, orders)))
@@ -111,6 +109,20 @@ def _never(order: _Order) -> ForAll | None:
     if not variables or any(terms.depends_on(value, variables) for value in data):
         return None
     return ForAll(variables, terms.negate(order.holds))
+
+
+def _guesses(orders: Sequence[_Order], a: Side, b: Side) -> Iterator[Formula]:
+    """That an order fails at a likely iteration. The first few usually settle it."""
+    seen: set[Formula] = {TRUE}
+    for order in reversed(orders):
+        tried: list[dict[Sym, Lin]] = []
+        for values in _witnesses(order.events, a, b):
+            if values not in tried:
+                tried.append(values)
+                missed = terms.negate(Substitution(values).formula(order.holds))
+                if missed not in seen:
+                    seen.add(missed)
+                    yield missed
 
 
 def _witnesses(found: Sequence[Event], a: Side, b: Side) -> Iterator[dict[Sym, Lin]]:
