@@ -27,9 +27,11 @@ def check_indices(proc: ir.Proc, ranges: Mapping[ir.Sym, Interval], device: str)
 class _Checker:
     def __init__(self, ranges: dict[ir.Sym, Interval], device: str) -> None:
         self._ranges, self._device = ranges, device
+        self._stmt: ir.Stmt
 
     def block(self, stmts: Sequence[ir.Stmt]) -> None:
         for s in stmts:
+            self._stmt = s
             if isinstance(s, ir.For):
                 least, end = self._saturating(s.lo)[0], self._saturating(s.hi)[1]
                 if least >= end:
@@ -75,7 +77,7 @@ class _Checker:
             raise ArgumentValueError(
                 f"{self._device} has 32-bit indices, but in this call one may reach "
                 f"{hi if hi > LARGEST else lo}",
-                at=e,
+                at=e if e.span else self._stmt,
                 hint="split the problem over several calls, or clamp an index that is read from "
                 "data with `min` and `max`",
             )

@@ -1,10 +1,11 @@
-"""Schedules that take a plain loop nest to a TPU. See docs/tpu.md."""
+"""Schedules that take a plain loop nest to a TPU. See docs/pallas.md."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
-from loopwright import Procedure
+from loopwright import Procedure, SchedulingError
 from loopwright.cursors import AllocCursor, ForCursor, IfCursor, StmtCursor
 from loopwright.errors import trim_tracebacks as _trim_tracebacks
 from loopwright.platforms.tpu import VMEM
@@ -42,7 +43,8 @@ def tile_to_grid(p: Procedure, loop: Loop, sizes: Sequence[int]) -> Procedure:
     """Cut a perfect nest into blocks, and make the loops over blocks a parallel grid.
 
     Those are named `i_block` and so on. The loops within a block keep their names, and have guards
-    unless the assertions say that the sizes divide.
+    unless the assertions say that the sizes divide. One whose steps depend on each other, as a
+    sum's do, stays sequential, and goes innermost if it can.
     """
     require_counts(sizes=sizes)
     outer, inner = [], []
@@ -51,9 +53,23 @@ def tile_to_grid(p: Procedure, loop: Loop, sizes: Sequence[int]) -> Procedure:
         outer.append(blocks)
         inner.append(elements)
     p = arrange(p, [*outer, *inner])
-    for blocks in outer:
-        p = parallelize_loop(p, blocks)
-    return simplify(p)
+    parallel, carried = _parallelized(p, outer)
+    free = [blocks for blocks in outer if blocks not in carried]
+    if [*free, *carried] != outer:
+        with contextlib.suppress(SchedulingError):
+            parallel, _ = _parallelized(arrange(p, [*free, *carried]), free)
+    return simplify(parallel)
+
+
+def _parallelized(p: Procedure, loops: Sequence[ForCursor]) -> tuple[Procedure, list[ForCursor]]:
+    """Gives the loops that would race too, which it leaves alone."""
+    racing = []
+    for loop in loops:
+        try:
+            p = parallelize_loop(p, loop, check=True)
+        except SchedulingError:
+            racing.append(loop)
+    return p, racing
 
 
 def stage_block(p: Procedure, block: Stmts, window: str, name: str) -> Procedure:

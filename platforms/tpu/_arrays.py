@@ -170,12 +170,22 @@ def _is_independent(statement: ArrayStatement, scope: Scope) -> bool:
     if is_fold and not (isinstance(write, ir.Reduce) and write.op in _FOLDS):
         return False
     for source in sources:
-        if source.view.buffer is target.view.buffer:
+        if source.view.buffer is target.view.buffer and not _are_apart(source.view, target.view):
             if is_fold or _lanes(source) != _lanes(target):
                 return False
     # Otherwise a temporary would have more dimensions than any operand.
     is_small = len(statement.axes) <= max(2, *(len(each.axes) for each in slices))
     return is_small or product_of(statement, target, scope) is not None
+
+
+def _are_apart(a: View, b: View) -> bool:
+    """Does one end before the other starts, in some dimension?"""
+    gaps = (
+        (later - start - (extent or 1)).value
+        for first, second in ((a, b), (b, a))
+        for start, extent, later in zip(first.starts, first.extents, second.starts, strict=True)
+    )
+    return any(gap is not None and gap >= 0 for gap in gaps)
 
 
 def _lanes(found: Slice) -> tuple[object, ...]:

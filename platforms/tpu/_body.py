@@ -21,8 +21,8 @@ from ._values import Expressions, Value, negation
 from ._views import Scope, View, is_external
 
 _VECTORIZE = (
-    "give the statement a nest of loops of its own, with `stdlib.tpu.distribute` or `fission`; "
-    "or keep the buffer in SMEM"
+    "give the statement a nest of loops of its own, with `stdlib.tpu.distribute` or `fission`, "
+    "in which no trip reads what another writes; or keep the buffer in SMEM"
 )
 
 

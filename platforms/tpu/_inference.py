@@ -220,8 +220,7 @@ def layout_report(
     limits = capacity(generation)
     if not isinstance(p, Procedure):
         raise ArgumentTypeError(f"expected a proc, not {type(p).__name__}")
-    if sizes:
-        p = p.partial_eval(**{name: integer(n, f"`{name}`") for name, n in sizes.items()})
+    p = _at_sizes(p, sizes) if sizes else p
     arguments = _arguments(p)
     buffers = [*arguments, *_allocations(p, arguments)]
     costs = {buffer.node: _cost(buffer, generation) for buffer in buffers}
@@ -242,6 +241,17 @@ def layout_report(
             )
         peak = max(peak, used * (memory is VMEM))
     return LayoutReport(tuple(costs.values()), peak, limits.vmem)
+
+
+def _at_sizes(p: Procedure, sizes: Mapping[str, int]) -> Procedure:
+    if not isinstance(sizes, Mapping):
+        raise ArgumentTypeError(f"`sizes` maps names to integers, not {sizes!r}")
+    values = {str(name): integer(n, f"`{name}`") for name, n in sizes.items()}
+    try:
+        return p.partial_eval(**values)
+    except LoopwrightError as error:
+        message = f"the sizes {values} do not suit `{p.name()}`: {error.message}"
+        raise ArgumentValueError(message, at=error.spans) from None
 
 
 def _place_allocations(p: Procedure, generation: int) -> Procedure:

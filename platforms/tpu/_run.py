@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import linecache
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -44,16 +45,17 @@ class _Program:
         self._controls = [k for k, q in enumerate(self._proc.params) if _is_control(q)]
 
     def jitted(self, interpret: object) -> Callable[..., Any]:
-        function = functools.partial(self._traced, interpret=interpret)
+        function = functools.partial(self._function, interpret=interpret)
         jitted: Callable[..., Any] = self._jax.jit(function, static_argnums=self._controls)
         return jitted
 
-    def _traced(self, *values: Any, interpret: object) -> Any:
-        """This runs once for each set of sizes."""
+    @contextlib.contextmanager
+    def within_limits(self, values: Sequence[Any]) -> Iterator[None]:
+        """It stands outside JAX's tracing, so that a refusal names the user's call."""
         given = {self._proc.params[k].name: (values[k], values[k]) for k in self._controls}
         check_indices(self._proc, given, "a TPU")
         try:
-            return self._function(*values, interpret=interpret)
+            yield
         except MemoryError as error:
             if len(error.args) != 2:
                 raise
@@ -80,7 +82,7 @@ class _Program:
             if keywords:
                 raise ArgumentTypeError(f"`{self._proc.name}` takes positional arguments only")
             bound, values = self.arguments(args)
-            with self._jax.default_device(device):
+            with self.within_limits(values), self._jax.default_device(device):
                 results = list(map(np.asarray, function(*values)))
             for argument, result in zip((a for a in bound if a.is_written), results, strict=True):
                 argument.value[...] = result.reshape(argument.value.shape)
@@ -144,7 +146,7 @@ def lower_to_mosaic(p: Procedure, *args: object, generation: int = DEFAULT_GENER
     kind = f"TPU{' ' * (generation < 7)}{_DEVICE_KINDS[generation]}"
     device = jax.sharding.AbstractDevice(device_kind=kind, num_cores=1, platform="tpu")
     mesh = jax.sharding.AbstractMesh((1,), ("x",), abstract_device=device)
-    with jax.sharding.use_abstract_mesh(mesh):
+    with program.within_limits(values), jax.sharding.use_abstract_mesh(mesh):
         text: str = jax.export.export(program.jitted(False), platforms=["tpu"])(
             *specs
         ).mlir_module()

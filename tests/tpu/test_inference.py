@@ -138,6 +138,12 @@ def test_refusals_name_the_line(buffer, assertion, message):
     assert caught.value.spans[0].line == 1
 
 
+@pytest.mark.parametrize("sizes", [{"m": 9}, {"n": 4}])
+def test_sizes_that_do_not_suit(sizes):
+    with pytest.raises(LoopwrightError, match="^the sizes .* do not suit"):
+        tpu.layout_report(declaring("f32[n, n]", "n > 4"), 4, sizes)
+
+
 def test_another_machines_memory_is_left_alone():
     p = set_memory(declaring("f32[8]"), "x", DRAM_STACK)
     assert tpu.infer_layouts(p, 4) == p

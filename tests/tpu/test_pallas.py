@@ -154,6 +154,31 @@ def test_kernels(on_tpu, name):
         check(on_tpu, make(), controls)
 
 
+@proc
+def column_sums(m: size, n: size, x: f32[m, n], y: f32[n]):
+    for i in seq(0, m):
+        for j in seq(0, n):
+            y[j] += x[i, j]
+
+
+def test_a_sum_stays_sequential_and_goes_innermost_in_the_grid():
+    text = str(tile_to_grid(column_sums, "i", (8, 128)))
+    assert text.index("for j_block in par") < text.index("for i_block in seq")
+
+
+@pytest.mark.slow
+def test_a_grid_over_a_sum(on_tpu):
+    p = tile_to_grid(column_sums, "i", (8, 128))
+    check(on_tpu, stage_block(p, p.find_loop("i"), "x", "block"), (19, 130))
+
+
+@pytest.mark.slow
+def test_one_half_of_a_buffer_from_the_other(on_tpu):
+    check(on_tpu, kernel(COLUMNS, "x[j] = 2.0 * x[j + 128]", x="f32[256]"), (1,))
+    with pytest.raises(DeviceError, match="no trip reads what another writes"):
+        tpu.emit(kernel(COLUMNS, "x[j + 127] = 2.0 * x[j]", x="f32[256]"))
+
+
 def test_text(golden):
     golden(tpu.emit([make() for make, _ in KERNELS.values()]))
 
@@ -277,7 +302,8 @@ def test_bad_calls(on_tpu):
     with pytest.raises(BuildError, match="no TPU"):
         build(gram, "tpu")
     p, x = kernel(COLUMNS, "x[j] = f32(j + 1000 * n)", x="f32[128]"), np.zeros(128, np.float32)
-    with pytest.raises(ArgumentValueError, match="32-bit indices"):
+    with pytest.raises(ArgumentValueError, match="32-bit indices") as caught:
         on_tpu(p, 2**22, x)
+    assert caught.value.spans and caught.value.call_site[0].endswith("conftest.py")
     with pytest.raises(ArgumentValueError, match="must have shape"):
         build(p, "tpu-interpret")(1, x[1:])
