@@ -20,6 +20,9 @@ _PORTABLE = (
     "leave these statements as loops, or `inline` the call; in place of a warp's instructions, "
     "`reduce_over_block` and `insert_barriers` work through shared memory"
 )
+_WITHOUT_WARPS = (
+    "before `insert_barriers`, `fission` the loop over warps here, so that a block's barrier serves"
+)
 
 
 def traits_of(call: ir.Call) -> Traits:
@@ -196,7 +199,8 @@ class Body:
             self.lines.add(*self._barrier)
             return
         if traits.group is not Group.Thread or traits.is_async:
-            raise DeviceError(f"Vulkan has no `{callee.name}`: it is CUDA's own", hint=_PORTABLE)
+            hint = _WITHOUT_WARPS if traits.is_barrier else _PORTABLE
+            raise DeviceError(f"Vulkan has no `{callee.name}`: it is CUDA's own", hint=hint)
         for param, arg in zip(callee.params, s.args, strict=True):
             if param.shape or not param.type.is_control():
                 view = exprs.view(arg)

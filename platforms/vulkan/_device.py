@@ -20,6 +20,7 @@ class Device(NamedTuple):
     wgpu: ModuleType
     handle: Any
     name: str
+    is_software: bool
     features: frozenset[str]
     limits: Limits
     grid: int  # workgroups along an axis, in one dispatch
@@ -61,6 +62,7 @@ def _opened(wgpu: ModuleType) -> Device:
         wgpu,
         adapter.request_device_sync(required_features=sorted(features)),
         name,
+        adapter.info["adapter_type"] == "CPU",
         frozenset(features),
         limits,
         most["max-compute-workgroups-per-dimension"],

@@ -221,12 +221,16 @@ def _has_kernel(proc: ir.Proc) -> bool:
 
 
 def can_run(p: Procedure) -> bool:
-    """Is `p` a GPU proc that translates, and is there a driver with what it needs?"""
+    """Is `p` a GPU proc that translates, and is there a GPU with what it needs?
+
+    A software driver does not count: the CPU runs its own code far faster.
+    """
     if not _has_kernel(p.node()):
         return False
     try:
-        needed = {feature for shader in shaders(p) for feature in shader.features}
-        translate(p, device().limits)
+        if (gpu := device()).is_software:
+            return False
+        _, found = translate(p, gpu.limits)
     except (BuildError, DeviceError):
         return False
-    return needed <= device().features
+    return all(shader.features <= gpu.features for shader in found.values())

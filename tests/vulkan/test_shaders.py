@@ -20,6 +20,7 @@ from loopwright import (
 )
 from loopwright.platforms import cuda, vulkan
 from loopwright.platforms.cuda import Global, Registers, Shared, SwizzledShared, barrier
+from loopwright.platforms.vulkan import _run
 from support import operations
 
 copy4, shuffle = cuda.vector_copy("f32", 16), cuda.shuffle_xor(1)
@@ -240,6 +241,18 @@ def test_the_solver_survives_the_drivers_own_z3(on_vulkan):
     assert "n=1" in result.stdout, result.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_software", "target"), [(True, "c"), (False, "vulkan")])
+def test_auto_prefers_the_cpu_to_a_software_driver(on_vulkan, monkeypatch, is_software, target):
+    p, x = kernel("x[t] = 2.0"), np.zeros(64, np.float32)
+    on_vulkan(p)
+    driver = _run.device()._replace(is_software=is_software)
+    monkeypatch.setattr(_run, "device", lambda: driver)
+    chosen = build(p, "auto")
+    chosen(1, x)
+    assert chosen.target in (target, "cuda") and x[31] == 2
+
+
 def test_without_wgpu(monkeypatch):
     monkeypatch.setitem(sys.modules, "wgpu", None)
     with pytest.raises(BuildError, match=r"loopwright\[vulkan\]"):
@@ -249,8 +262,9 @@ def test_without_wgpu(monkeypatch):
 @pytest.mark.slow
 def test_indices_must_fit_in_32_bits(on_vulkan):
     run, x = on_vulkan(kernel("x[t] = f32((t + 1000 * n) / 7)")), np.zeros(64, np.float32)
-    with pytest.raises(ArgumentValueError, match="32-bit indices"):
+    with pytest.raises(ArgumentValueError, match="32-bit indices") as caught:
         run(2**22, x)
+    assert caught.value.spans
     with pytest.raises(ArgumentValueError, match="at most"):
         run(2**31, x)
     assert not x.any()
