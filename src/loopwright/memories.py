@@ -252,7 +252,10 @@ class _GemminiRows(Memory):
     @classmethod
     def alloc(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:
         if not shape or shape[-1] != "16":
-            raise MemGenError(f"the last extent of `{new_name}` must be 16, a row of {cls.name()}")
+            raise MemGenError(
+                f"the last extent of `{new_name}` must be 16, a row of {cls.name()}",
+                hint="shape it with `divide_dim` or `resize_dim`",
+            )
         rows = "1"
         for extent in shape[:-1]:
             rows = f"lw_times({rows}, {extent})"
@@ -277,7 +280,8 @@ class _GemminiRows(Memory):
     ) -> str:
         if indices[-1] != "0":
             raise MemGenError(
-                f"a window of `{baseptr}` must start where a row of {cls.name()} does"
+                f"a window of `{baseptr}` must start where a row of {cls.name()} does",
+                hint="make its columns a dimension of 16, with `divide_dim`",
             )
         data = f"{baseptr}.data" if basetyp.is_win() else baseptr
         row = f"({generate_offset(indices, strides)}) / 16"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pytest
 
-from loopwright import KernelError, build, instr, proc
+from loopwright import BuildError, KernelError, build, instr, proc
+from loopwright.platforms.gemmini import GEMM_SCRATCH, zero_i8
 
 X, Y = "&{x_data}", "&{y_data}"
 LOAD = f"gemmini_config_ld(16); gemmini_mvin({X}, 0); gemmini_mvin({X} + 256, 16);"
@@ -87,3 +88,20 @@ def test_a_fault_names_its_line(text, run):
 def test_a_store_is_not_seen_before_its_fence(run):
     _, y = run(UNFENCED)
     assert y[0, 0] != 0 and y[15, 15] == 0
+
+
+@proc
+def clear(n: size):
+    rows: i8[n, 16] @ GEMM_SCRATCH
+    zero_i8(1, 16, rows[0:1, :])
+
+
+def test_the_cpus_target_points_to_the_model():
+    with pytest.raises(BuildError) as caught:
+        build(clear)
+    assert caught.value.message.endswith("target='gemmini-model'")
+
+
+def test_a_failed_allocation_names_the_memories():
+    with pytest.raises(KernelError, match="may not fit in GEMM_SCRATCH"):
+        build(clear, "gemmini-model")(16385)

@@ -48,6 +48,10 @@ LW_MODEL_EXPORT const struct lw_gemmini_report *lw_model_finish(void) {
 """
 # Kernels of one source share a library, and so the model's state.
 _RUNNING = threading.Lock()
+_CAPACITY = (
+    "at these sizes, a buffer of symbolic shape may not fit in GEMM_SCRATCH or GEMM_ACCUM: "
+    "stage a smaller tile, inside a loop made by `divide_loop`"
+)
 
 
 class Counts(NamedTuple):
@@ -112,6 +116,9 @@ class ModelKernel(Kernel):
                 self._model.lw_model_add_array(start, end)
             try:
                 self._compiled(*args, **keywords)
+            except KernelError as error:
+                error.hint = _CAPACITY
+                raise
             finally:
                 report = self._model.lw_model_finish().contents
                 self._counts = report.counts()

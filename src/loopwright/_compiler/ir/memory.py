@@ -144,11 +144,18 @@ class Memory:
 
     @classmethod
     def write(cls, s: Any, lhs: str, rhs: str) -> str:
-        raise MemGenError(f"only instructions can write `{s.name}`, which is in {cls.name()}")
+        raise _for_instructions("write", s.name, cls)
 
     @classmethod
     def reduce(cls, s: Any, lhs: str, rhs: str) -> str:
-        raise MemGenError(f"only instructions can add to `{s.name}`, which is in {cls.name()}")
+        raise _for_instructions("add to", s.name, cls)
+
+
+def _for_instructions(action: str, name: object, mem: type[Memory]) -> MemGenError:
+    return MemGenError(
+        f"only instructions can {action} `{name}`, which is in {mem.name()}",
+        hint="`replace` this code by an instruction",
+    )
 
 
 @functools.cache

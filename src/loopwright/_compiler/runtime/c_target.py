@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -69,6 +70,10 @@ def compile_entry(
     except CompileFailure as failure:
         if "-fopenmp" in flags:
             compiler.check_openmp()
+        # What follows an `#error` is only its consequence.
+        if refusal := re.search(r'#error "(.+)"', str(failure)):
+            message = f"`{proc.name}` cannot be compiled here: {refusal[1]}"
+            raise BuildError(message, at=proc.span) from None
         raise BuildError(
             f"`{compiler.command[0]}` failed to compile `{proc.name}`:\n{failure}",
             hint="`c_code_str()` shows the C; suspect the text of an instruction, memory or extern",
