@@ -13,7 +13,8 @@ import pkgutil
 import re
 import typing
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -91,13 +92,22 @@ def _link(name: str, value: object) -> str:
     return f"[`{name}`]({_homes()[name, id(value)]}.md#{name.lower()})"
 
 
+def _nearest_public(classes: Iterable[type]) -> str | None:
+    public = _public_classes()
+    return next((_link(public[cls], cls) for cls in classes if cls in public), None)
+
+
 def _members(cls: type) -> dict[str, Any]:
-    """Its own, and those that it has from bases which the reference does not describe."""
-    described = {b for base in cls.__mro__[1:] if base in _public_classes() for b in base.__mro__}
-    owners = [b for b in cls.__mro__ if b not in described and "loopwright" in b.__module__]
-    members = {name: value for owner in reversed(owners) for name, value in vars(owner).items()}
-    fields = {name: None for owner in reversed(owners) for name in inspect.get_annotations(owner)}
-    return {name: value for name, value in (members | fields).items() if not name.startswith("_")}
+    """What it adds to its public bases, by itself or through private ones."""
+    bases = [base for base in cls.__mro__[1:] if base in _public_classes()]
+    owners = [base for base in reversed(cls.__mro__) if base.__module__.startswith("loopwright")]
+    members = {name: value for owner in owners for name, value in vars(owner).items()}
+    fields = {name: None for owner in owners for name in inspect.get_annotations(owner)}
+    return {
+        name: value
+        for name, value in (members | fields).items()
+        if not name.startswith("_") and not any(hasattr(base, name) for base in bases)
+    }
 
 
 def _class(name: str, cls: type) -> Iterator[str]:
@@ -105,14 +115,12 @@ def _class(name: str, cls: type) -> Iterator[str]:
         yield from _prose(cls.__doc__)
         yield "One of " + ", ".join(f"`{member}`" for member in cls.__members__) + "."
         return
-    public = _public_classes()
-    bases = [_link(public[b], b) if b in public else f"`{b.__name__}`" for b in cls.__bases__]
     if inspect.isfunction(constructor := vars(cls).get("__init__")):
         yield _code(_call(name, constructor, skip=1))
     if not (cls.__doc__ or "").startswith(f"{cls.__name__}("):  # which a dataclass makes up
         yield from _prose(cls.__doc__)
-    if any(base in public for base in cls.__bases__):
-        yield f"A subclass of {' and '.join(bases)}."
+    if base := _nearest_public(cls.__mro__[1:]):
+        yield f"A subclass of {base}."
     rows, attributes = [], []
     for member, value in _members(cls).items():
         function = getattr(value, "__func__", value)
@@ -142,12 +150,14 @@ def _entry(name: str, value: Any) -> Iterator[str]:
         yield from _prose(value.__doc__)
     elif isinstance(value, int | float | str):
         yield _code(f"{name} = {value!r}")
-    elif isinstance(value, typing.Mapping):
+    elif isinstance(value, Mapping):
         yield "A mapping with the keys " + ", ".join(f"`{key}`" for key in value) + "."
     elif choices := typing.get_args(value):
         yield "One of " + ", ".join(_link(each.__name__, each) for each in choices) + "."
-    elif kind := next((b for b in type(value).__mro__ if b in _public_classes()), None):
-        yield f"An instance of {_link(kind.__name__, kind)}."
+    elif kind := _nearest_public(type(value).__mro__):
+        yield f"An instance of {kind}."
+    elif isinstance(value, Path):
+        yield "A path."
     else:
         yield from _prose(value.__doc__)
 
@@ -183,7 +193,7 @@ def on_config(config: Any) -> None:
 
 
 def on_files(files: Any, config: Any) -> None:
-    from mkdocs.structure.files import File
+    from mkdocs.structure.files import File  # type: ignore[import-not-found, unused-ignore]
 
     for module in public_modules():
         files.append(File.generated(config, _path(module), content=module_page(module)))
