@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from loopwright import ir
@@ -138,6 +139,19 @@ def _axis(loop: ir.For, scope: Scope) -> tuple[Axis, list[Mask]] | None:
     return None
 
 
+def _as_assignment(block: Sequence[ir.Stmt], scope: Scope) -> ir.Assign | None:
+    """Branches that each assign to one element are a `select`."""
+    match block:
+        case [ir.Assign() as write]:
+            return write
+        case [ir.If() as s]:
+            a, b = (_as_assignment(branch, scope) for branch in (s.body, s.orelse))
+            if a and b and scope.element(a.name, a.idx) == scope.element(b.name, b.idx):
+                value = ir.Intrinsic(ir.Function.Select, (s.cond, a.rhs, b.rhs), a.rhs.type, s.span)
+                return dataclasses.replace(a, rhs=value)
+    return None
+
+
 def array_statement(s: ir.Stmt, scope: Scope) -> ArrayStatement | None:
     """`s` as one statement, if it is a nest round one write whose iterations are independent."""
     axes: dict[ir.Sym, Axis] = {}
@@ -150,6 +164,9 @@ def array_statement(s: ir.Stmt, scope: Scope) -> ArrayStatement | None:
             masks += found[1]
         elif isinstance(s, ir.If) and axes and not s.orelse:
             masks += _conjuncts(s.cond)
+        elif axes and (choice := _as_assignment([s], scope)):
+            s = choice
+            break
         else:
             return None
         if len(s.body) != 1:

@@ -251,7 +251,8 @@ class Body:
             if self._is_guarded and not all(map(self._facts.is_natural, (start, room))):
                 raise DeviceError(
                     f"a TPU computes under a mask too, and there this may leave `{buffer.name}`",
-                    hint='`stage_mem` whole blocks of it, or `divide_loop` with `tail="cut"`',
+                    hint="`stage_mem` whole blocks of it; if they would overlap, "
+                    '`divide_loop` with `tail="cut"`',
                 )
 
     def _check_vector(self, view: View, is_written: bool) -> None:

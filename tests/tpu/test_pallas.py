@@ -173,6 +173,22 @@ def test_a_grid_over_a_sum(on_tpu):
 
 
 @pytest.mark.slow
+def test_branches_that_assign_one_element(on_tpu):
+    @proc
+    def leaky(n: size, x: f32[n, 128], y: f32[n, 128]):
+        for i in seq(0, n):
+            for j in seq(0, 128):
+                if x[i, j] > 4.0:
+                    y[i, j] = 4.0
+                elif j < 100:
+                    y[i, j] = x[i, j]
+                else:
+                    y[i, j] = 0.5 * x[i, j] + y[i, j]
+
+    check(on_tpu, distribute(tile_to_grid(leaky, "i", [8]), "i"), (19,))
+
+
+@pytest.mark.slow
 def test_one_half_of_a_buffer_from_the_other(on_tpu):
     check(on_tpu, kernel(COLUMNS, "x[j] = 2.0 * x[j + 128]", x="f32[256]"), (1,))
     with pytest.raises(DeviceError, match="no trip reads what another writes"):
