@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from loopwright import ArgumentValueError, proc
-from loopwright.targets import emit_files
+from loopwright import ArgumentTypeError, ArgumentValueError, proc
+from loopwright.targets import emit_files, register_target
 
 PLUGIN = """
 from loopwright import build
@@ -51,3 +51,9 @@ def test_files_of_the_shipped_targets():
         assert list(files) == names and all("clear(" in text for text in files.values())
     with pytest.raises(ArgumentValueError, match="no files"):
         emit_files([clear], "auto", "k")
+
+
+def test_files_must_be_texts_by_name():
+    register_target("test-listing", print, files=lambda procs, stem: [stem])
+    with pytest.raises(ArgumentTypeError, match="a text for each name"):
+        emit_files([], "test-listing", "k")

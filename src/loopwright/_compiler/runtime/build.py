@@ -163,4 +163,7 @@ def emit_files(procs: Iterable[ProcHandle], target: str, stem: str) -> dict[str,
     if target == _AUTO or not (files := _named(target).files):
         having = ", ".join(targets_with_files())
         raise ArgumentValueError(f"target `{target}` has no files", hint=f"these have: {having}")
-    return dict(files(procs, stem))
+    texts = files(procs, stem)
+    if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
+        raise ArgumentTypeError(f"the `files` of target `{target}` must give a text for each name")
+    return dict(texts)
