@@ -125,6 +125,7 @@ def short_rows(tile: Tile, length: int) -> Procedure:
     """`y += A @ x` for a dense A whose rows are too short for a vector, so they go unrolled."""
     p = gemv(tile.type).add_assertion(f"K == {length} and stride(A, 0) == {length}")
     p = stage_mem(rewrite_expr(p, p.find_loop("k").hi(), length), "for k in _: _", "y[i]", "total")
+    p = stage_mem(p, p.body(), f"x[0:{length}]", "weights")  # which y cannot alias
     p = use_fma(p, "total += _") if tile.has("fma") else p
     return rename(unroll_loop(p, "k"), f"rows_of_{length}")
 

@@ -140,8 +140,8 @@ def _packed(tile: Tile, edges: Edges, b_transposed: bool) -> Iterator[Regime]:
     yield Regime([Shapes(N=up_to(width // 4))], blocks(medium, "gemm_narrow", k=4 * depth))
     yield Regime([Shapes(K=up_to(depth // 4))], blocks(shallow, "gemm_shallow", j=4 * width))
     # To copy A pays only if it meets many panels.
-    many = over(3 * width // 2)
-    yield Regime([Shapes(many, many, over(depth))], blocks(large, "gemm_large", j=span, k=depth))
+    many = Shapes(over(3 * width // 2), over(15 * width // 4), over(depth))
+    yield Regime([many], blocks(large, "gemm_large", j=span, k=depth))
     yield Regime([Shapes()], blocks(medium, "gemm_medium", k=depth, j=width))
 
 
