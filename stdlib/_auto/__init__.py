@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from loopwright import ArgumentTypeError, ArgumentValueError, Procedure
-from loopwright.platforms import MACHINES, Machine, native
+from loopwright import ArgumentTypeError, Procedure
+from loopwright.platforms import Machine
 
+from .._machines import cpu_named
 from .._nests import require_proc
 from .._threads import require_threads
 
@@ -36,10 +37,4 @@ def auto_schedule(
         from .gpu import for_gpu
 
         return for_gpu(proc, has_tensor_cores=machine == "cuda")
-    if isinstance(machine, str) and machine not in MACHINES:
-        hint = f"the machines are {', '.join((*MACHINES, *_GPUS))}"
-        raise ArgumentValueError(f"there is no machine {machine!r}", hint=hint)
-    if not isinstance(machine, Machine | str | None):
-        raise ArgumentTypeError(f"`machine` is a Machine, a name or None, not {machine!r}")
-    chosen = MACHINES[machine] if isinstance(machine, str) else machine or native()
-    return for_cpu(proc, chosen, threads, Options(**options))
+    return for_cpu(proc, cpu_named(machine, others=_GPUS), threads, Options(**options))

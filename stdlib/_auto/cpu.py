@@ -13,9 +13,10 @@ from loopwright.platforms import Machine
 from .._nests import require_counts, statements
 from ..passes import order_loops, vectorize_loops
 from ..passes._fusion import fuse_rows, inline_producers
+from ..passes._jamming import batch_recurrences, jam_rows, unroll_short_loops
 from ..passes._matmuls import Products, product_at
-from ..passes._transposes import use_transposes
-from ..passes._vectors import jam_rows, unroll_short_loops
+from ..passes._tiles import use_register_tiles
+from ..passes._transposes import turn_reused, use_transposes
 from .prepare import Stage, is_on_gpu, prepared, run_stages
 from .teams import share_nests
 
@@ -36,6 +37,8 @@ class Options:
     def __post_init__(self) -> None:
         require_counts(jam=self.jam, strip=self.strip, rows=self.rows, tile=self.tile)
         require_counts(unroll=1 if self.unroll is None else self.unroll)
+        if not isinstance(self.stream, bool | None):
+            raise ArgumentValueError(f"`stream` is True, False or None, not {self.stream!r}")
         if not isinstance(self.recompute, int) or self.recompute < 0:
             raise ArgumentValueError(f"`recompute` is a count, not {self.recompute!r}")
         if not isinstance(self.cache_share, int | float) or not 1 / 16 <= self.cache_share <= 16:
@@ -50,10 +53,13 @@ def for_cpu(p: Procedure, machine: Machine, threads: int, options: Options) -> P
         prepared,
         partial(inline_producers, recompute=options.recompute),
         products.as_plain_calls,  # before the other passes take their nests apart
+        partial(use_register_tiles, machine=machine),
         partial(unroll_short_loops, lanes=machine.lanes()),
         partial(order_loops, machine=machine),
         # Only now is it known which loop of each nest is outermost.
         partial(fuse_rows, strip=options.strip if threads > 1 else None),
+        partial(batch_recurrences, lanes=machine.lanes()),
+        partial(turn_reused, machine=machine),
         partial(use_transposes, machine=machine, threads=threads, tile=options.tile),
         partial(jam_rows, rows=options.jam),
         partial(share_nests, threads=threads, with_teams=products.with_teams),

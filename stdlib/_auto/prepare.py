@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from loopwright import LoopwrightError, Procedure, ir
-from loopwright.cursors import CallCursor, WindowStmtCursor
+from loopwright.cursors import CallCursor, ForCursor, WindowStmtCursor
 from loopwright.primitives import inline, inline_window
 
+from .._vector._reductions import fold_updates
 from ..passes import close_loops, dce, fold_constants, split_loops
 from ..passes._reading import at_each
 
@@ -33,7 +34,14 @@ def is_on_gpu(p: Procedure) -> bool:
 
 
 def prepared(p: Procedure) -> Procedure:
-    return run_stages(p, [_without_calls, fold_constants, dce, split_loops, close_loops])
+    return run_stages(
+        p, [_without_calls, _with_reductions, fold_constants, dce, split_loops, close_loops]
+    )
+
+
+def _with_reductions(p: Procedure) -> Procedure:
+    """The passes know a sum by its `+=`."""
+    return at_each(p, None, ForCursor, fold_updates)
 
 
 def _without_calls(p: Procedure) -> Procedure:

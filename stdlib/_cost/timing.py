@@ -9,9 +9,10 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from loopwright import ArgumentTypeError, ArgumentValueError, Procedure
-from loopwright.platforms import Machine, native
+from loopwright import ArgumentValueError, Procedure, ir
+from loopwright.platforms import Machine
 
+from .._machines import cpu_named
 from .._nests import require_proc
 from .caches import CacheModel
 from .profile import Access, Loop, Step, profile
@@ -28,17 +29,18 @@ _LINE_CYCLES = (2, 3), (4, 8), (12, 30)  # into L1, L2 and L3: streamed, and sca
 _HIDDEN = 0.7  # how much of the shorter of computing and waiting the longer one hides
 
 
-def predict_time(proc: Procedure, machine: Machine | None = None, /, **sizes: int) -> float:
+def predict_time(proc: Procedure, machine: Machine | str | None = None, /, **sizes: int) -> float:
     """The seconds that a call with these sizes should take on `machine`, or else on the host."""
     require_proc(proc)
-    if not isinstance(machine, Machine | None):
-        raise ArgumentTypeError(f"the model is of CPUs, so it needs a Machine, not {machine!r}")
+    machine = cpu_named(machine)
     controls = [p.name.name for p in proc.node().params if not p.shape and p.type.is_control()]
     if missing := [name for name in controls if not isinstance(sizes.get(name), int)]:
         raise ArgumentValueError(
             f"the time depends on {', '.join(missing)}", hint=f"give an integer: {missing[0]}=64"
         )
-    machine = machine or native()
+    for size in (p.name.name for p in proc.node().params if p.type is ir.ScalarType.Size):
+        if sizes[size] < 1:
+            raise ArgumentValueError(f"the size `{size}` must be at least 1, not {sizes[size]}")
     whole = profile(proc.node(), sizes, os.cpu_count() or 1)
     core = _Core(machine)
     computing = core.cycles(whole, shared=True)

@@ -19,9 +19,10 @@ from loopwright import (
     ArgumentValueError,
     Procedure,
 )
-from loopwright.platforms import Machine, native
+from loopwright.platforms import Machine
 from loopwright.testing import fit_sizes
 
+from .._machines import cpu_named
 from .._nests import require_counts, require_proc
 from .records import Key, Store, Trial, canonical, default_path
 from .search import Search
@@ -51,7 +52,7 @@ def autotune(
     *,
     sizes: Mapping[str, int] | None = None,
     seconds: float = 60.0,
-    machine: Machine | None = None,
+    machine: Machine | str | None = None,
     threads: int = 1,
     target: str = "c",
     executor: futures.Executor | None = None,
@@ -79,9 +80,7 @@ def autotune(
         )
     if (schedule is None) != (space is None) or not (schedule is None or callable(schedule)):
         raise ArgumentTypeError("give both a function `schedule` and its `space`, or neither")
-    if not isinstance(machine, Machine | None):
-        raise ArgumentTypeError(f"`machine` is a Machine or None, not {machine!r}")
-    machine = machine or native()
+    machine = cpu_named(machine)
     if schedule is None or space is None:
         from .._auto import auto_schedule
         from .._auto.cpu import automatic_space

@@ -35,14 +35,15 @@ from .._cleanup import dce
 from .._effects import mentioned, named_in, symbol, used, written
 from .._hoisting import hoist_from_loop
 from .._moving import later
-from .._nests import Stmts, declaration, fresh, statements, variable
+from .._nests import Stmts, declaration, fresh, require_proc, statements, variable
 from .._tiling import from_zero
 from ..inspection import get_children
-from ._reading import accesses, at_each, is_fixed, is_sequential, stores
+from ._reading import accesses, at_each, is_fixed, is_sequential, local_buffers, stores
 
 
 def simplify_algebra(proc: Procedure) -> Procedure:
     """Shorten indices, conditions and data by identities that hold for every value."""
+    require_proc(proc)
     return simplify(simplify_data(simplify(proc)))
 
 
@@ -102,8 +103,7 @@ def _hoisted(p: Procedure, loop: ForCursor) -> Procedure:
     p, (_, rest) = hoist_from_loop(p, loop, rc=True)
     if not isinstance(rest, ForCursor):
         return p
-    own = {symbol(s) for s in statements(rest) if isinstance(s, AllocCursor)}
-    varying = written(rest) | own | {variable(rest)}
+    varying = written(rest) | local_buffers(rest) | {variable(rest)}
     direct = (s for s in rest.body() if isinstance(s, AssignCursor | ReduceCursor))
     for e in [e for s in direct for e in _invariants(p, s.rhs(), varying)]:
         with contextlib.suppress(SchedulingError):  # The loop may be empty, and a read unsafe.
@@ -130,7 +130,7 @@ def localize_reductions(proc: Procedure, block: Stmts | None = None) -> Procedur
 
 def _localized(p: Procedure, loop: ForCursor) -> Procedure:
     inside = {variable(s) for s in statements(loop) if isinstance(s, ForCursor)} | written(loop)
-    inside |= {symbol(s) for s in statements(loop) if isinstance(s, AllocCursor)}
+    inside |= local_buffers(loop)
     for s in stores(loop):
         if isinstance(s, ReduceCursor) and len(s.idx()) and is_sequential(loop):
             only_here = sum(written(s) <= mentioned(other) for other in stores(loop)) == 1

@@ -16,7 +16,15 @@ from .._tiling import from_zero
 from ..halide import compute_inline, slide, store_at
 from ._loops import fuse_followers
 from ._matmuls import is_operand
-from ._reading import accesses, at_each, is_innermost, is_sequential, operations, stores
+from ._reading import (
+    accesses,
+    at_each,
+    is_innermost,
+    is_sequential,
+    local_buffers,
+    operations,
+    stores,
+)
 
 _SMALL = 4096  # elements of a buffer that stays in L1 as it is
 
@@ -61,9 +69,8 @@ def _inlined(p: Procedure, alloc: AllocCursor, recompute: int) -> Procedure:
     if not _is_scratch(alloc) or len(writes) != 1 or not isinstance(writes[0], AssignCursor):
         return p
     producer, *consumers = users
-    own = {symbol(s) for s in statements(producer) if isinstance(s, AllocCursor)}
     holds_sum = any(not isinstance(s, AssignCursor) for s in stores(producer))
-    if holds_sum or name in used(producer) or written(producer) - own != {name}:
+    if holds_sum or name in used(producer) or written(producer) - local_buffers(producer) != {name}:
         return p
     work = operations(producer) + sum(
         isinstance(a, ir.Read) and bool(a.idx) for a in accesses(producer)
@@ -86,15 +93,15 @@ def _is_conversion(store: AssignCursor) -> bool:
 
 
 def _with_followers(p: Procedure, loop: ForCursor) -> Procedure:
-    def is_plain(s: StmtCursor) -> bool:
+    def is_loose(s: StmtCursor) -> bool:
         return not any(isinstance(each, CallCursor) or is_operand(each) for each in statements(s))
 
     def fits(other: ForCursor) -> bool:
         # A row's scalar may join a nest, but two long flat loops are best left apart from one.
         is_alike = is_innermost(other) == is_innermost(loop) or not loops_round(loop)
-        return is_plain(other) and is_alike and _shares_a_tensor(other.proc().forward(loop), other)
+        return is_loose(other) and is_alike and _shares_a_tensor(other.proc().forward(loop), other)
 
-    return fuse_followers(p, loop, fits) if is_plain(loop) else p
+    return fuse_followers(p, loop, fits) if is_loose(loop) else p
 
 
 def _shares_a_tensor(a: ForCursor, b: ForCursor) -> bool:

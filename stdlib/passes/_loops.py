@@ -21,6 +21,7 @@ from loopwright.primitives import (
 
 from .._effects import mentioned, symbol, written
 from .._index_text import constant_trips
+from .._machines import cpu_named
 from .._moving import later, loops_round, put_in_order
 from .._nests import (
     Loop,
@@ -160,16 +161,20 @@ def pad_loop(proc: Procedure, loop: Loop, tile: int) -> Procedure:
     return simplify(without_idle_guards(round_loop(proc, loop, tile), loop))
 
 
-def order_loops(proc: Procedure, machine: Machine, block: Stmts | None = None) -> Procedure:
+def order_loops(
+    proc: Procedure, machine: Machine | str | None = None, block: Stmts | None = None
+) -> Procedure:
     """Put innermost, in each nest, the loop that walks most of its data in order."""
-    return at_each(proc, block, ForCursor, lambda p, s: _ordered(p, s, machine.lanes()))
+    lanes = cpu_named(machine).lanes()
+    return at_each(proc, block, ForCursor, lambda p, s: _ordered(p, s, lanes))
 
 
 def _ordered(p: Procedure, loop: ForCursor, lanes: int) -> Procedure:
     if not is_innermost(loop) or not is_sequential(loop):
         return p
     around = list(itertools.takewhile(_holds_one_nest, loops_round(loop)[::-1]))
-    best = min([loop, *around], key=lambda each: _cost_as_innermost(loop, each, lanes))
+    walkers = [s for s in around if any(is_contiguous(a, variable(s)) for a in accesses(loop))]
+    best = min([loop, *walkers], key=lambda each: _cost_as_innermost(loop, each, lanes))
     if _WORTH_SWAPPING * _cost_as_innermost(loop, best, lanes) > _cost_as_innermost(
         loop, loop, lanes
     ):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 
-from loopwright import LoopwrightError, Procedure, SchedulingError, ir
+from loopwright import LoopwrightError, Procedure, SchedulingError
 from loopwright.cursors import (
     AllocCursor,
     CallCursor,
@@ -17,27 +17,30 @@ from loopwright.cursors import (
 from loopwright.platforms import Machine
 from loopwright.primitives import call_eqv, divide_loop, rename, surely
 
-from .._dense import pack, register_tile, tile_shape
 from .._dense.matmul import as_plain_call
 from .._dense.products import Product, factors, is_product, layout, recognise
-from .._dense.steps import type_name
 from .._index_text import constant_trips
+from .._machines import cpu_named
 from .._moving import loops_round
 from .._nests import fresh, require_counts, scopes, statements, variable, variables
 from .._tiling import from_zero
 from ._reading import at_each, is_sequential
+from ._tiles import tile_sums
 
 _LEAST_WORK = 512  # products, below which plain loops are as quick
 _LEAST_DOT = 16
+_TINY = 4  # rows and columns of a second factor, whose products are better unrolled
 
 
-def use_matmuls(proc: Procedure, machine: Machine, threads: int = 1, rows: int = 96) -> Procedure:
+def use_matmuls(
+    proc: Procedure, machine: Machine | str | None = None, threads: int = 1, rows: int = 96
+) -> Procedure:
     """Give each matrix product, matrix-vector product and convolution a tuned kernel.
 
     A loop whose iterations each keep a row of results for a later step runs `rows` at a time.
     """
     require_counts(threads=threads, rows=rows)
-    products = Products(machine, threads, rows)
+    products = Products(cpu_named(machine), threads, rows)
     return products.with_kernels(products.as_plain_calls(proc))
 
 
@@ -66,9 +69,9 @@ class Products:
         product = product_at(total)
         if product is None:
             return p
-        if product.i and product.j and len(_sums(total)) > 1:
+        if product.i and product.j and len(_sums(total)) > 1:  # a convolution
             with contextlib.suppress(LoopwrightError):
-                return _convolution(p, total, product.i, product.j, self._machine)
+                return tile_sums(p, total, product.i, product.j, self._machine)
         if (
             product.i
             and _keeps_rows(product.i)
@@ -79,10 +82,11 @@ class Products:
         around = loops_round(p.forward(total))
         is_batched = any(constant_trips(loop) != 1 for loop in around[: -len(product.loops())])
         threads = 1 if is_batched else self._threads
-        # Kernels for the thinnest shapes double the time to schedule, so only one has them.
+        # Kernels for the thinnest shapes double the time to schedule. Only a lone product has them,
+        # and only if it has a literal extent, which prunes them.
         is_lone = not self._kernels and sum(bool(product_at(s)) for s in statements(p.body())) == 1
-        root = _outermost(p, total)
-        p, call, kernel = as_plain_call(p, root, self._machine, threads, slivers=is_lone)
+        slivers = is_lone and any(map(constant_trips, product.loops()[:-1]))
+        p, call, kernel = as_plain_call(p, _outermost(p, total), self._machine, threads, slivers)
         stand_in = rename(call.subproc(), kernel.name())
         self._kernels[stand_in] = kernel
         self.with_teams.update([stand_in] if threads > 1 else [])
@@ -102,7 +106,8 @@ def product_at(s: StmtCursor) -> Product | None:
     if not all(map(is_sequential, around)) or math.prod(trips) < _LEAST_WORK:
         return None
     if product.i and product.j:
-        return product
+        is_tiny = max(constant_trips(loop) or math.inf for loop in (product.j, product.k)) <= _TINY
+        return None if is_tiny else product
     # A matrix that had to be copied or computed first would cost as much as the product.
     loops = product.loops()
     matrices = [f for f in factors(s) if isinstance(f, ReadCursor) and layout(f, s, loops)]
@@ -134,16 +139,3 @@ def _outermost(p: Procedure, total: ReduceCursor) -> ForCursor:
 
 def _keeps_rows(loop: ForCursor) -> bool:
     return any(isinstance(s, AllocCursor) and s.is_tensor() for s in loop.body())
-
-
-def _convolution(
-    p: Procedure, total: ReduceCursor, pixels: ForCursor, channels: ForCursor, machine: Machine
-) -> Procedure:
-    """With several sums, a tile stays in registers for all of them."""
-    root, (_, width) = loops_round(total)[0], tile_shape(machine, type_name(total))
-    for factor in factors(total):
-        node = factor.node()
-        if isinstance(node, ir.Read) and variable(channels) in variables(*node.idx):
-            dims = [k for k, i in enumerate(node.idx) if variable(channels) in variables(i)]
-            p = pack(p, root, node.name.name, width, dims[0], machine=machine)
-    return register_tile(p, pixels, channels, machine)

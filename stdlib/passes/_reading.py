@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from loopwright import LoopwrightError, Procedure, ir
+from loopwright import DRAM, LoopwrightError, Procedure, ir
 from loopwright.cursors import (
     AllocCursor,
     AssignCursor,
@@ -15,8 +15,8 @@ from loopwright.cursors import (
     StmtCursor,
 )
 
-from .._effects import symbol
-from .._nests import Stmts, statements, variable, variables
+from .._effects import symbol, used, written
+from .._nests import Stmts, declaration, statements, variable, variables
 from .._scope import WHOLE, Scope
 
 Access = ir.Read | ir.Assign | ir.Reduce
@@ -61,6 +61,20 @@ def at_each(
 def is_sequential(loop: ForCursor) -> bool:
     node = loop.node()
     return isinstance(node, ir.For) and node.kind is ir.LoopKind.Seq
+
+
+def is_plain(loop: ForCursor) -> bool:
+    """Is it sequential, and does it store to ordinary memory alone?"""
+    memories = (declaration(s, s.name()).mem() for s in stores(loop))
+    return is_sequential(loop) and all(issubclass(memory, DRAM) for memory in memories)
+
+
+def local_buffers(root: StmtCursor) -> set[ir.Sym]:
+    return {symbol(s) for s in statements(root) if isinstance(s, AllocCursor)}
+
+
+def reads_its_results(loop: ForCursor) -> bool:
+    return bool(written(loop) & used(loop) - local_buffers(loop))
 
 
 def is_innermost(loop: ForCursor) -> bool:
@@ -109,7 +123,7 @@ def is_contiguous(access: Access, name: ir.Sym) -> bool:
 
 def carried_sums(loop: ForCursor) -> set[str]:
     """The buffers that have an element into which all of a loop's iterations reduce."""
-    own = {symbol(s) for s in statements(loop) if isinstance(s, AllocCursor)}
+    own = local_buffers(loop)
     sums = (a for a in accesses(loop) if isinstance(a, ir.Reduce) and a.name not in own)
     return {a.name.name for a in sums if is_fixed(a, variable(loop))}
 

@@ -3,20 +3,45 @@
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 
 from loopwright import LoopwrightError, Procedure, ir
-from loopwright.cursors import AllocCursor, ForCursor
+from loopwright.cursors import AllocCursor, ForCursor, ReadCursor
 from loopwright.platforms import Machine
-from loopwright.primitives import divide_loop, rearrange_dim, simplify, stage_mem
+from loopwright.primitives import divide_loop, simplify
 
+from .._dense import pack
 from .._effects import written
 from .._index_text import constant_trips
 from .._moving import loops_round, put_in_order
 from .._nests import expect, fresh, nest, variable, variables
 from .._tiling import from_zero
 from .._transpose import schedule_transpose
+from .._vector import ordered_stage_expr
 from ..halide._storage import shrink
-from ._reading import accesses, at_each, is_contiguous, is_fixed, is_innermost, is_sequential
+from ..inspection import get_my_stmt, nlr
+from ._reading import accesses, at_each, is_contiguous, is_fixed, is_innermost, is_sequential, slope
+
+_LEAST_USES = 16  # that repay a copy
+
+
+def turn_reused(p: Procedure, machine: Machine) -> Procedure:
+    """Transpose once a matrix whose columns are read many times, as the points of an n-body are."""
+
+    def step(p: Procedure, loop: ForCursor) -> Procedure:
+        if not is_innermost(loop) or (constant_trips(loop) or _LEAST_USES) < _LEAST_USES:
+            return p
+        name = variable(loop)
+        columns = [a for a in accesses(loop) if len(a.idx) == 2 and slope(a.idx[0], name) == 1]
+        for read in {a.name: a for a in columns if name not in variables(a.idx[1])}.values():
+            for outer in loops_round(loop):
+                is_long = (constant_trips(outer) or _LEAST_USES) >= _LEAST_USES
+                if is_long and is_fixed(read, variable(outer)) and read.name not in written(outer):
+                    p = pack(p, outer, read.name.name, dim=0, machine=machine)
+                    break
+        return p
+
+    return at_each(p, None, ForCursor, step)
 
 
 def use_transposes(p: Procedure, machine: Machine, threads: int, tile: int) -> Procedure:
@@ -38,9 +63,7 @@ def _turned(p: Procedure, loop: ForCursor, machine: Machine, threads: int, tile:
         is_long = min(constant_trips(each) or lanes for each in (across, loop)) >= lanes
         if is_long and all(_is_plain_turn(a, variable(across), name) for a in strided):
             p, inner = _tiled(p, across, loop, tile)
-            for buffer in dict.fromkeys(a.name.name for a in strided):
-                p = _staged(p, inner, buffer, machine)
-            return p
+            return _with_turned_reads(p, inner, machine)
     return p
 
 
@@ -65,8 +88,17 @@ def _tiled(
     return simplify(put_in_order(p, [*between, *outer, *inner])), inner[0]
 
 
-def _staged(p: Procedure, tile: ForCursor, buffer: str, machine: Machine) -> Procedure:
-    p = stage_mem(p, tile, buffer, fresh(p, f"{buffer}_turned", tile))
-    alloc, copy = expect(AllocCursor, p.forward(tile).prev(2)), p.forward(tile).prev()
-    p = simplify(shrink(rearrange_dim(p, alloc, [1, 0]), alloc))
-    return schedule_transpose(p, expect(ForCursor, copy), machine)
+def _with_turned_reads(p: Procedure, tile: ForCursor, machine: Machine) -> Procedure:
+    """Each gets a buffer of its own, since others may read the same matrix along its rows."""
+    loop = nest(p.forward(tile))[1]
+    name, reads = variable(loop), defaultdict(list)
+    for e in nlr(p, loop):
+        if isinstance(e, ReadCursor) and isinstance(read := e.node(), ir.Read):
+            if not (is_fixed(read, name) or is_contiguous(read, name)):
+                reads[str(e)].append(e)
+    for same in reads.values():
+        p = ordered_stage_expr(p, same, fresh(p, f"{same[0].name()}_turned", tile), "R", 2)
+        top = loops_round(get_my_stmt(p, same[0]))[-2]
+        alloc, copy = expect(AllocCursor, top.prev(2)), expect(ForCursor, top.prev())
+        p = schedule_transpose(simplify(shrink(p, alloc)), copy, machine)
+    return p

@@ -3,57 +3,67 @@
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
 
-from loopwright import DRAM, LoopwrightError, Procedure, ir
+from loopwright import LoopwrightError, Procedure, ir
 from loopwright.cursors import (
     AllocCursor,
     ArgCursor,
     AssignCursor,
     CallCursor,
     ForCursor,
-    ReadCursor,
+    IfCursor,
     ReduceCursor,
 )
+from loopwright.memories import DRAM_STACK
 from loopwright.platforms import Machine
-from loopwright.primitives import simplify, surely, unroll_loop
+from loopwright.primitives import surely
 
-from .._effects import symbol, used, written
 from .._index_text import constant_trips
-from .._moving import loops_round
-from .._nests import Stmts, declaration, expect, require_counts, statements, variable, variables
+from .._machines import cpu_named
+from .._nests import (
+    Stmts,
+    declaration,
+    expect,
+    literal,
+    require_counts,
+    statements,
+    variable,
+    variables,
+)
 from .._recorded import specialize_
-from .._sharing import cse
-from .._unrolling import unroll_and_jam_parent
 from .._vector import vectorize, vectorize_outer
-from ..inspection import nlr
 from ._reading import (
     accesses,
     at_each,
     carried_sums,
+    is_contiguous,
     is_costly,
     is_fixed,
     is_innermost,
-    is_sequential,
+    is_plain,
+    reads_its_results,
     slope,
     stores,
 )
 
 _LONG = 16  # trips, which fill a vector on any machine
-_MOST_UNROLLED = 64  # statements
-_MOST_JAMMED_READS = 16  # beyond which the values that rows share would not fit in registers
+_NEAR = 16  # elements between the lanes' data, which a few shuffles bring together
+_KNOWN_TO_COMPILERS = {"Sqrt", "Min", "Max", "Fma", "Abs", "Reciprocal"}
 
 
 def vectorize_loops(
     proc: Procedure,
-    machine: Machine,
+    machine: Machine | str | None = None,
     block: Stmts | None = None,
     unroll: int | None = None,
     stream: bool | None = None,
 ) -> Procedure:
-    """`vectorize` each innermost loop that can be, with these options, and leave the rest."""
-    require_counts(unroll=1 if unroll is None else unroll)
+    """`vectorize` each innermost loop that can be, with these options, and leave the rest.
 
+    One that a C compiler vectorizes better, such as one over interleaved data, is left to it.
+    """
+    require_counts(unroll=1 if unroll is None else unroll)
+    machine = cpu_named(machine)
     short: list[ForCursor] = []
 
     def set_apart(p: Procedure, rows: ForCursor) -> Procedure:
@@ -67,10 +77,18 @@ def vectorize_loops(
         return p
 
     def step(p: Procedure, loop: ForCursor) -> Procedure:
-        if not is_innermost(loop) or (constant_trips(loop) or 2) < 2 or not _is_plain(loop):
+        if not is_innermost(loop) or (constant_trips(loop) or 2) < 2 or not is_plain(loop):
             return p
         if any(p.forward(rows).is_ancestor_of(loop) for rows in short):
             return p
+        if not _suits_a_compiler(loop):
+            return on_vectors(p, loop)
+        if _is_interleaved(loop):
+            return p
+        q = on_vectors(p, loop)
+        return p if _lane_buffers(q) > _lane_buffers(p) else q
+
+    def on_vectors(p: Procedure, loop: ForCursor) -> Procedure:
         streams = _outgrows_the_caches(loop, machine) if stream is None else stream
         streams = streams and all(map(_is_final, stores(loop)))
         options = {"unroll": unroll or _copies(loop), "stream": streams}
@@ -96,7 +114,7 @@ def _short_rows_test(rows: ForCursor, machine: Machine) -> str | None:
     lengths = {str(each.hi()) for each in passes}
     if len(lengths) != 1 or not all(map(is_innermost, passes)) or not machine.has("load"):
         return None
-    if carried_sums(rows) or not any(map(carried_sums, passes)) or not _is_plain(passes[0]):
+    if carried_sums(rows) or not any(map(carried_sums, passes)) or not is_plain(passes[0]):
         return None
     is_ragged = variable(rows) in variables(passes[0].hi().node())
     if is_ragged or any(isinstance(s, CallCursor) for s in inside):
@@ -105,10 +123,36 @@ def _short_rows_test(rows: ForCursor, machine: Machine) -> str | None:
     return f"{lengths.pop()} < {2 * lanes} and {rows.hi()} - ({rows.lo()}) >= {4 * lanes}"
 
 
-def _is_plain(loop: ForCursor) -> bool:
-    return is_sequential(loop) and all(
-        issubclass(declaration(s, s.name()).mem(), DRAM) for s in stores(loop)
-    )
+def _suits_a_compiler(loop: ForCursor) -> bool:
+    """It may not regroup a sum of floats, take both sides of a branch, or call a library."""
+    sums = carried_sums(loop)
+    if any(s.name() in sums and s.rhs().node().type.is_float() for s in stores(loop)):
+        return False
+    for e in ir.subexprs(s.rhs().node() for s in stores(loop)):
+        is_function = isinstance(e, ir.Intrinsic) and e.function.name not in _KNOWN_TO_COMPILERS
+        if is_function or isinstance(e, ir.ExternCall):
+            return False
+    return not any(isinstance(s, IfCursor) for s in loop.body())
+
+
+def _is_interleaved(loop: ForCursor) -> bool:
+    """Does it step through records, such as pixels? Machines only read every second element."""
+    name = variable(loop)
+    for s in stores(loop):
+        for access in accesses(s):
+            if not is_fixed(access, name) and not is_contiguous(access, name):
+                step, extents = 0, declaration(s, access.name.name).shape()
+                for index, extent in zip(access.idx, extents, strict=True):
+                    step = step * (literal(extent.node()) or _NEAR + 1) + (slope(index, name) or 0)
+                is_even = isinstance(access, ir.Read) and slope(access.idx[-1], name) == step == 2
+                if 1 < step <= _NEAR and not is_even:
+                    return True
+    return False
+
+
+def _lane_buffers(p: Procedure) -> int:
+    """What a machine has no instruction for runs lane by lane, on the stack."""
+    return sum(isinstance(s, ir.Alloc) and s.mem is DRAM_STACK for s in ir.walk(p.node().body))
 
 
 def _is_final(store: AssignCursor | ReduceCursor) -> bool:
@@ -118,9 +162,9 @@ def _is_final(store: AssignCursor | ReduceCursor) -> bool:
 
 def _can_repeat(loop: ForCursor) -> bool:
     """May its last vector overlap the one before?"""
-    is_plain = all(isinstance(s, AssignCursor | AllocCursor) for s in loop.body())
+    only_assigns = all(isinstance(s, AssignCursor | AllocCursor) for s in loop.body())
     is_long = (constant_trips(loop) or _LONG) >= _LONG
-    return is_plain and is_long and not written(loop) & used(loop) - _own(loop)
+    return only_assigns and is_long and not reads_its_results(loop)
 
 
 def _outgrows_the_caches(loop: ForCursor, machine: Machine) -> bool:
@@ -137,54 +181,3 @@ def _costly_operations(loop: ForCursor) -> int:
 def _copies(loop: ForCursor) -> int | None:
     """A long chain, such as a polynomial's, needs independent work beside it."""
     return 4 if _costly_operations(loop) == 1 else None
-
-
-def unroll_short_loops(p: Procedure, lanes: int) -> Procedure:
-    """A loop that cannot fill a vector goes, so that the one round it is innermost."""
-
-    def step(p: Procedure, loop: ForCursor) -> Procedure:
-        trips, around = constant_trips(loop), loops_round(loop)
-        if not trips or trips >= lanes or not around or not is_innermost(loop):
-            return p
-        if trips * len(list(statements(loop.body()))) > _MOST_UNROLLED:
-            return p
-        return unroll_loop(p, loop) if _is_plain(loop) else p
-
-    return simplify(at_each(p, None, ForCursor, step, inner_first=True))
-
-
-def jam_rows(p: Procedure, rows: int) -> Procedure:
-    """Do several rows at once, where they add to one row or read the same ones."""
-
-    def step(p: Procedure, loop: ForCursor) -> Procedure:
-        outer = loop.parent()
-        if not isinstance(outer, ForCursor) or len(outer.body()) != 1 or not is_innermost(loop):
-            return p
-        if not is_sequential(outer) or (constant_trips(outer) or rows) < rows:
-            return p
-        if _adds_rows(loop, outer):
-            return unroll_and_jam_parent(p, loop, rows)
-        if _is_stencil(loop, outer):
-            p = unroll_and_jam_parent(p, loop, rows)
-            return cse(p, p.forward(outer))
-        return p
-
-    return at_each(p, None, ForCursor, step) if rows > 1 else p
-
-
-def _adds_rows(loop: ForCursor, outer: ForCursor) -> bool:
-    sums = [s for s in accesses(loop) if isinstance(s, ir.Reduce)]
-    is_row = (is_fixed(s, variable(outer)) and not is_fixed(s, variable(loop)) for s in sums)
-    return bool(sums) and all(is_row)
-
-
-def _is_stencil(loop: ForCursor, outer: ForCursor) -> bool:
-    reads = [e for e in nlr(loop.proc(), loop) if isinstance(e, ReadCursor) and len(e.idx()) > 1]
-    moving = [e for e in reads if slope(e.idx()[-2].node(), variable(outer)) == 1]
-    rows = Counter(name for name, _ in {(e.name(), str(e.idx()[-2])) for e in moving})
-    is_small = len(reads) <= _MOST_JAMMED_READS and not written(loop) & used(loop) - _own(loop)
-    return is_small and not carried_sums(loop) and max(rows.values(), default=0) > 1
-
-
-def _own(loop: ForCursor) -> set[ir.Sym]:
-    return {symbol(s) for s in statements(loop) if isinstance(s, AllocCursor)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,11 +11,13 @@ import numpy as np
 from loopwright import ArgumentValueError
 
 from ._dtypes import BOOL, INT64, DType, widened
-from ._graph import Counter, Map, Node, Reduction, axes, made, underlying
+from ._graph import Counter, Input, Map, Node, Reduction, axes, made, underlying
 from ._indices import ONE, constant_part, literal
 from ._operations import cast, constant, mapped, operation_on
 from ._reshaping import reshaped
 from ._views import broadcast_shape, expanded, permuted, subscripted
+
+_INT32 = np.dtype(np.int32)
 
 
 def reduced(op: str, x: Node, along: Sequence[int], keepdims: bool) -> Node:
@@ -23,12 +26,26 @@ def reduced(op: str, x: Node, along: Sequence[int], keepdims: bool) -> Node:
     if all(x.shape[axis] == 1 for axis in along):
         result = reshaped(x, shape)
     else:
-        inner = x.dtype if op in ("maximum", "minimum") else widened(x.dtype)
-        source = permuted(cast(x, inner), [*kept, *sorted(along)])
-        result = cast(made(Reduction, shape, inner, [source], operation_on(op, inner), ()), x.dtype)
+        terms = _terms(op, x, along)
+        source, op = permuted(terms, [*kept, *sorted(along)]), operation_on(op, terms.dtype)
+        result = cast(made(Reduction, shape, terms.dtype, [source], op, ()), x.dtype)
     if not keepdims:
         return result
     return reshaped(result, tuple(ONE if k in along else n for k, n in enumerate(x.shape)))
+
+
+def _terms(op: str, x: Node, along: Sequence[int]) -> Node:
+    """`x` in the type that is quickest to reduce in, of those that give the same result."""
+    if op in ("maximum", "minimum"):
+        is_computed = x.dtype == BOOL and not isinstance(underlying(x), Input)
+        return cast(x, _INT32) if is_computed else x  # A vector holds no bools.
+    if op == "add" and isinstance(x, Map) and x.op == "cast" and x.dtype.kind in "iu":
+        (narrow,) = x.operands
+        count = math.prod(literal(x.shape[axis]) or math.inf for axis in along)
+        if narrow.dtype.kind in "biu" and narrow.dtype.itemsize < 4 < x.dtype.itemsize:
+            if count * (1 if narrow.dtype == BOOL else 256**narrow.dtype.itemsize) < 2**31:
+                return cast(narrow, _INT32)
+    return cast(x, widened(x.dtype))
 
 
 def accumulator_dtype(dtype: DType) -> DType:
@@ -52,9 +69,12 @@ def first_extreme(op: str, x: Node, axis: int, keepdims: bool) -> Node:
     """Where the greatest or the least element first is. A NaN beats every number."""
     is_best = mapped("equal", x, reduced(op, x, [axis], keepdims=True))
     is_best = mapped("bitwise_or", is_best, mapped("not_equal", x, x))
-    here = made(Counter, x.shape, INT64, (), axes(x.shape)[axis])
-    places = mapped("select", is_best, here, constant(np.iinfo(INT64).max, INT64))
-    return reduced("minimum", places, [axis], keepdims)
+    # Places as wide as the elements share their vectors' lanes.
+    is_narrow = x.dtype.itemsize <= 4 and (literal(x.shape[axis]) or math.inf) < 2**31
+    dtype = _INT32 if is_narrow else INT64
+    here = made(Counter, x.shape, dtype, (), axes(x.shape)[axis])
+    places = mapped("select", is_best, here, constant(np.iinfo(dtype).max, dtype))
+    return cast(reduced("minimum", places, [axis], keepdims), INT64)
 
 
 def matrix_product(a: Node, b: Node, dtype: DType) -> Node:
