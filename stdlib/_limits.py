@@ -140,8 +140,10 @@ def _steps_per_second(run: Callable[[int], None]) -> float:
     def seconds(steps: int) -> float:
         return timeit.timeit(lambda: run(steps), number=1)
 
-    steps = 1
-    while (once := min(seconds(steps), seconds(steps))) < _PROBE_SECONDS:
+    # On busy cores, to wake a team can outlast a probe. So go on until time grows with the work.
+    steps, shorter, once = 1, 0.0, seconds(1)
+    while not _PROBE_SECONDS / 2 <= 2 * shorter <= once:
         steps *= 4
+        shorter, once = once, min(seconds(steps), seconds(steps))
     repeats = max(2, int(_REPEATS * _PROBE_SECONDS / once))
     return steps / min(once, *(seconds(steps) for _ in range(repeats)))
