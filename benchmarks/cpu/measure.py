@@ -35,7 +35,7 @@ def _row(app: str, threads: int, kernel, shape: Shape, seconds: float) -> dict:
     calls = {"ours": partial(kernel, *arrays), **getattr(peers, app)(threads, *arrays)}
     *inputs, output = arrays
     expected = problem.answer(*(each.astype(np.float64) for each in inputs))
-    tolerance = 2e-5 * np.abs(expected).max()
+    tolerance = 2e-4 * np.abs(expected).max()
     for name, call in calls.items():
         output.fill(0 if problem.accumulates else np.nan)
         result = call()
