@@ -165,7 +165,8 @@ def _check_at_edge(use: Use) -> None:
             raise DeviceError(
                 f"this moves part of a tile of `{tile.buffer.name}`, not because the array ends",
                 at=use.operation.call,
-                hint=f"divide the loops by {TILE}, with `divide_into_tiles`",
+                hint=f"divide the loops by {TILE}, with `divide_into_tiles`, and let them run to "
+                "the array's end",
             )
 
 

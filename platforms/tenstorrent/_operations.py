@@ -128,11 +128,7 @@ class Work:
                 case ir.Call():
                     self._call(s, path, facts)
                 case ir.Assign() | ir.Reduce() | ir.WriteConfig():
-                    raise DeviceError(
-                        "a core computes on whole tiles only, so it cannot run this statement",
-                        at=s,
-                        hint="stage its operands with `stage_tiles`, then use `to_cores`",
-                    )
+                    raise _no_instruction(s)
             self.end[s], facts = next(self._clock), facts.after(s)
 
     def _view(self, e: ir.Expr) -> _View:
@@ -158,6 +154,25 @@ class Work:
         operation = self.operations[call] = Operation(call, _role(call, tiles), tiles, path, facts)
         for tile in tiles:
             self.uses.setdefault(tile.buffer, []).append(Use(operation, tile))
+
+
+def refuse_scalar_code(proc: ir.Proc) -> None:
+    """Say why a statement is no instruction, which the checks common to all targets cannot."""
+    for s in ir.walk(proc.body):
+        if isinstance(s, ir.Alloc) and issubclass(s.mem, CircularBuffer | Dst):
+            if s.type is not ir.ScalarType.R:
+                _check_type(s)
+        elif isinstance(s, ir.Assign | ir.Reduce):
+            raise _no_instruction(s) from None
+
+
+def _no_instruction(s: ir.Stmt) -> DeviceError:
+    return DeviceError(
+        "a core computes on whole tiles only, so it cannot run this statement",
+        at=s,
+        hint="give each operand a buffer of its own with `stage_tiles`, in loops of at most "
+        f"{TILE}; `to_cores` then replaces a nest that has the body of one of `instructions()`",
+    )
 
 
 def _whole(buffer: Buffer) -> _View:
@@ -215,7 +230,8 @@ def _tile(call: ir.Call, param: ir.Param, view: _View, is_written: bool, facts: 
             f"this window of `{buffer.name}` is not one tile: it must run along the last two "
             f"dimensions, from multiples of {TILE}",
             at=call,
-            hint=f"divide the loops by {TILE}, with `divide_into_tiles`",
+            hint=f"divide the loops by {TILE}, with `divide_into_tiles`; data at another offset "
+            "needs an argument of its own",
         )
     extents = tuple(Affine.of(TILE) if facts.is_natural(n - TILE) else n for n in view.extents)
     return Tile(param, buffer, view.origin, extents, is_written)

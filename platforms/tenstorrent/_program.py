@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from loopwright import ArgumentValueError, Procedure, ir
+from loopwright import ArgumentValueError, MemGenError, Procedure, ir
 from loopwright.targets import Facts, checked
 
 from ._expressions import Expressions, Identifiers
@@ -15,7 +15,7 @@ from ._hazards import check_hazards
 from ._kernels import KernelPrinter, KernelSource, identifiers
 from ._memories import FORMATS, tile_bytes
 from ._multicast import semaphores
-from ._operations import Role, Work
+from ._operations import Role, Work, refuse_scalar_code
 from ._placement import CHIP, Pair, place
 from ._queues import Plan
 from ._sharing import Sharing, find_sharing
@@ -59,7 +59,11 @@ class Program(NamedTuple):
 
 def emit(p: Procedure) -> Program:
     """Check a proc, and translate it. It needs no device and no compiler."""
-    work = Work(checked(p))
+    try:
+        work = Work(checked(p))
+    except MemGenError:
+        refuse_scalar_code(p.node())
+        raise
     plan = Plan(work)
     check_hazards(work, plan)
     names, sharing = identifiers(work), find_sharing(work, plan)

@@ -75,6 +75,8 @@ REFUSALS = {
         "for i in par(0, n):\n  for j in par(0, i):\n   pass",
     ),
     "whole tiles only": (DeviceError, "y[0, 0, 0] = 1.0"),
+    "cannot run this statement": (DeviceError, f"{LOADED} a[0, 0] = a[0, 0] / b[0, 0]"),
+    "`t` is i32": (DeviceError, "t: i32[32, 32] @ CB\n t[0, 0] += t[0, 1]"),
     "a core cannot allocate": (DeviceError, "t: f32[32, 32]"),
     "literal shape": (DeviceError, "t: f32[n, 32, 32] @ CB"),
     "holds bf16 or f32": (DeviceError, "t: f64[32, 32] @ CB"),
