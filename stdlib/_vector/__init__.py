@@ -74,7 +74,7 @@ _DEPENDENCE_HINT = (
     "a reduction is spelt `s += e` or `s = max(s, e)`, and is not read within the loop"
 )
 _USAGE = (
-    "call `vectorize(p, loop, machine)`, "
+    "call `vectorize(p, loop, machine)` with `native()` or one of `platforms.MACHINES`, "
     "or `vectorize(p, loop, vec_width, precision, mem_type, instructions)`"
 )
 
@@ -114,6 +114,7 @@ def vectorize(
                 if not (precision or instructions or rules):
                     return vectorize_for(proc, loop, chosen, Options(tail, unroll, bool(stream)))
             case (int(width), None), type() as memory if precision and not (unroll or stream):
+                require_counts(vec_width=width)
                 listed = procs(instructions)
                 return vectorize_with(proc, loop, width, precision, memory, listed, rules, tail)
     raise ArgumentTypeError("expected a `Machine`, or else Exo's arguments", hint=_USAGE)

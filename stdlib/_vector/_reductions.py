@@ -5,40 +5,31 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Hashable
 
-from loopwright import ArgumentValueError, Memory, Procedure, SchedulingError, ir
+from loopwright import Memory, Procedure, SchedulingError, ir
 from loopwright.cursors import (
     AllocCursor,
     AssignCursor,
     ForCursor,
+    IfCursor,
     ReduceCursor,
     StmtCursor,
 )
-from loopwright.primitives import (
-    commute_expr,
-    fold_into_reduce,
-    left_reassociate_expr,
-    spread_reduction,
-)
+from loopwright.primitives import fold_into_reduce, if_to_select, spread_reduction
 
 from .._nests import chain, expect, fresh, statements, variable, variables
 from ._operations import role_name
-from ._shapes import element, expr_at, operation, place
+from ._shapes import element, place
 from ._staging import broadcast
 from ._unit import Unit
 
-_REDUCERS = {
-    *(ir.BinaryOp.Add, ir.BinaryOp.Mul, ir.Function.Max, ir.Function.Min),
-    *(ir.BinaryOp.BitAnd, ir.BinaryOp.BitOr, ir.BinaryOp.BitXor),
-}
-
 
 def fold_updates(p: Procedure, loop: ForCursor) -> Procedure:
-    """Make each `s = s + e`, however it is ordered, a reduction where the loop stays on `s`."""
+    """Make a reduction of each `s = s + e` or `if e > s: s = e`, where the loop stays on `s`."""
     for s in list(statements(loop.body())):
         node = s.node()
         if isinstance(s, AssignCursor) and isinstance(node, ir.Assign):
             if variable(loop) not in variables(*node.idx) or _is_scatter(node):
-                with contextlib.suppress(SchedulingError, ArgumentValueError):
+                with contextlib.suppress(SchedulingError):
                     p = _folded(p, s, place(node))
     return p
 
@@ -48,29 +39,16 @@ def _is_scatter(s: ir.Assign) -> bool:
 
 
 def _folded(p: Procedure, s: AssignCursor, target: Hashable) -> Procedure:
-    op = operation(p.forward(s).rhs().node())
+    def reads_target(e: ir.Expr) -> bool:
+        return any(isinstance(x, ir.Read) and place(x) == target for x in ir.subexprs([e]))
 
-    def holds_target(e: ir.Expr) -> bool:
-        if isinstance(e, ir.Read):
-            return place(e) == target
-        is_regroupable = operation(e) is op and op in (ir.BinaryOp.Add, ir.BinaryOp.Mul)
-        return is_regroupable and any(map(holds_target, ir.operands(e)))
-
-    if op is ir.BinaryOp.Sub and holds_target(ir.operands(p.forward(s).rhs().node())[0]):
-        return fold_into_reduce(p, s, negate=True)
-    if op not in _REDUCERS or not any(map(holds_target, ir.operands(p.forward(s).rhs().node()))):
-        return p
-    while True:  # Move the target to the far right, and from there to the front.
-        e = p.forward(s).rhs()
-        first, second = ir.operands(e.node())
-        if isinstance(first, ir.Read) and holds_target(first):
-            return fold_into_reduce(p, s)
-        if isinstance(second, ir.Read) or not holds_target(second):
-            p = commute_expr(p, [e])
-        elif holds_target(ir.operands(second)[1]):
-            p = left_reassociate_expr(p, e)
-        else:
-            p = commute_expr(p, [expr_at(e, (1,))])
+    if reads_target(s.rhs().node()):
+        return fold_into_reduce(p, s, regroup=True)
+    if isinstance(test := s.parent(), IfCursor) and reads_target(test.cond().node()):
+        if len(list(statements(test))) == 2:
+            p = if_to_select(p, test)
+            return fold_into_reduce(p, p.forward(test.as_block())[0], regroup=True)
+    return p
 
 
 def reductions_in(lanes: ForCursor) -> list[ReduceCursor]:

@@ -248,6 +248,7 @@ def batch_loop(proc: Procedure, loop: Loop, size: int) -> tuple[Procedure, Batch
     the one before, as along a short row, this gives the CPU independent work to overlap.
     """
     loop = loop_at(proc, loop)
+    require_counts(size=size)
     proc, (outer, inner, _) = divide_loop_(from_zero(proc, loop), loop, size, "min", rc=True)
     for s in inner.body():
         if isinstance(s, AllocCursor):

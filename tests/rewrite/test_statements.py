@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from loopwright import ExoType, LoopwrightError, SchedulingError, interpret, parse_proc, proc
+from loopwright.cursors import ReduceCursor
 from loopwright.primitives import (
     bind_expr,
     commute_expr,
@@ -139,6 +140,45 @@ def test_fold_into_reduce(same):
     refused(SchedulingError, "target", fold_into_reduce, writes, "x[0] = _ + _")
     refused(TypeError, "assignment", fold_into_reduce, writes, "x += _")
     same(writes, fold_into_reduce(writes, "x[2] = _"))
+
+
+def _updates(type, *sides):
+    lines = "".join(f"\n    x[0] = {rhs}\n    y[{k}] = x[0]" for k, rhs in enumerate(sides))
+    return parse_proc(f"def p(x: {type}[4], y: {type}[{len(sides)}]):{lines}")
+
+
+@pytest.mark.parametrize("type", ["f32", "i32"])
+def test_fold_into_reduce_regroups(same, type):
+    p = q = _updates(
+        type,
+        "select(x[0] < x[1], x[1], x[0])",
+        "select(x[2] <= x[0], x[2], x[0])",
+        "max(x[3], max(x[0], 1))",
+        "x[1] + (x[0] - 2) + 3",
+        "fma(x[1], 2, fma(x[2], x[3], x[0]))",
+        "x[1] * (x[2] * x[0])",
+    )
+    for s in list(p.body())[::2]:
+        q = fold_into_reduce(q, s, regroup=True)
+    assert all(isinstance(s, ReduceCursor) for s in list(q.body())[::2])
+    same(p, q)
+
+
+@pytest.mark.parametrize(
+    "rhs",
+    [
+        "x[1] - x[0]",
+        "x[0] * x[1] + x[2]",
+        "fma(x[0], x[1], x[2])",
+        "max(x[1], min(x[0], x[2]))",
+        "select(x[1] > x[0], x[2], x[0])",
+        "select(x[0] > x[1], x[0], x[1])",  # It would take a NaN, and then drop it.
+    ],
+)
+def test_fold_into_reduce_keeps_to_one_operator(rhs):
+    refused(
+        SchedulingError, "target", fold_into_reduce, _updates("f32", rhs), "x = _", regroup=True
+    )
 
 
 def test_inline_assign(same):

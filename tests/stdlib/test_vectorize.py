@@ -72,6 +72,11 @@ IN_REGISTERS = {
     "a = max(x[i], a)": "accumulate_max reduce_max_scalar",
     "counts[0] ^= ints[i] >> 1": "accumulate_xor shr",
     "a = a - x[i]": "neg accumulate",
+    "a = fma(x[i], y[i], a)": "fma sum_scalar",
+    "a = x[i] + (a - y[i])": "accumulate",
+    "a = min(min(a, x[i]), y[i])": "accumulate_min",
+    "if x[i] > a:\n a = x[i]": "accumulate_max eq",
+    "if counts[0] >= ints[i]:\n counts[0] = ints[i]": "accumulate_min",
     "t += x[i]": "load_f32 sum_scalar",
     "y[i] = wide[i] * t": "store_f32",
     "y[i] = f32(bytes[i]) * f32(i)": "load_ui8 iota",
@@ -158,6 +163,20 @@ def _callee(s):
     return s.subproc().name() if hasattr(s, "subproc") else ""
 
 
+def test_a_maximum_by_comparison_passes_over_nan():
+    @proc
+    def largest(n: size, x: f32[n], top: f32[1]):
+        for i in seq(0, n):
+            if x[i] > top[0]:
+                top[0] = x[i]
+
+    run, x = build(vectorize(largest, "i", native())), -np.arange(2, 77, dtype=np.float32)
+    x[[0, 33, 74]] = np.nan
+    for start, expected in (-np.inf, -3), (5, 5), (np.nan, np.nan):
+        run(x, top := np.float32([start]))
+        np.testing.assert_equal(top[0], expected)
+
+
 def test_tails():
     p = loop("y[i] = x[i]")
     masked, made = vectorize(p, "i", AVX, tail="predicate", rc=True)
@@ -226,6 +245,7 @@ def test_batch_loop():
         ("y[i] = 0.0\nz[i + 1] = z[i] + x[i]", "depend on one another through `z`", "z["),
         ("a += x[i]\ny[i] = a", "depend on one another through `a`", "a +="),
         ("a = a * 0.5 + x[i]", "depend on one another through `a`", "a = "),
+        ("if x[i] > a:\n a = y[i]", "depend on one another through `a`", "a = "),
         ("y[i] = a\nnegate(a)", "calls `negate`", "negate(a)"),
         ("for j in seq(0, 3):\n y[i] += grid[i, j]", "holds the loop over `j`", "for j"),
     ],
@@ -244,6 +264,8 @@ def test_bad_arguments():
     refused(TypeError, "Machine", vectorize, p, "i", AVX, "f32")
     refused(TypeError, "Machine", vectorize_outer, p, "i", 8)
     refused(TypeError, "ForCursor", vectorize, p, p.find("y = _"), AVX)
+    refused(ValueError, "vec_width", vectorize, p, "i", 0, "f32", AVX2)
+    refused(ValueError, "`size`", batch_loop, p, "i", 0)
     refused(ValueError, "tail", vectorize, p, "i", AVX, tail="pad")
     refused(ValueError, "unroll", vectorize, p, "i", AVX, unroll=0)
 

@@ -73,10 +73,9 @@ def use_fma(pick):
 def fold_into_reduce(pick):
     def plausible(s):
         target = ir.Read(s.node.name, s.node.idx, s.node.rhs.type)
-        first = [expr_key(e) for e in ir.operands(s.node.rhs)[:1]]
-        return first == [expr_key(target)] or pick.chance(0.02)
+        return expr_key(target) in map(expr_key, ir.subexprs([s.node.rhs])) or pick.chance(0.02)
 
-    return f"{pick.stmt(ir.Assign, plausible)}, negate={pick.chance(0.7)}"
+    return f"{pick.stmt(ir.Assign, plausible)}, regroup={pick.chance(0.7)}"
 
 
 @move(1.5)

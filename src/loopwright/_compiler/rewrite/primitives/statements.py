@@ -14,14 +14,14 @@ from ...analysis.precision import concrete, converted_type
 from ...ir import make
 from ...ir import nodes as ir
 from ...ir.errors import ArgumentValueError, SchedulingError
-from ...ir.operators import operation
-from ...ir.spelling import REDUCERS, REDUCTIONS
-from ...ir.traverse import blocks, operands, same_exprs, with_blocks
-from ..conversions import combined, converted, pinned
+from ...ir.spelling import REDUCERS
+from ...ir.traverse import blocks, with_blocks
+from ..conversions import combined, converted
 from ..edit import Edit
 from ..kinds import Assignment, BlockOfTwo, Flag, Gap, Reduction, Write
 from ..obligations import refuse_conflict, require, require_no_escape
 from ..primitive import primitive
+from ..regrouping import leading_update, regrouped_update
 from ..sites import context_at, target_type
 
 if TYPE_CHECKING:
@@ -142,28 +142,20 @@ def split_write(proc: Procedure, stmt: Write) -> Edit:
 
 
 @primitive
-def fold_into_reduce(proc: Procedure, assign: Assignment, negate: Flag = False) -> Edit:
+def fold_into_reduce(proc: Procedure, assign: Assignment, regroup: Flag = False) -> Edit:
     """Make `a = a + e` into `a += e`, and likewise for the other reductions.
 
-    With `negate`, `a = a - e` becomes `a += -e`.
+    With `regroup`, `a` may be any term of the sum, as in `e + (a - f)` or `fma(e, f, a)`.
     """
     s = assign._node
-    op, parts = operation(s.rhs), operands(s.rhs)
-    if negate and op is ir.BinaryOp.Sub:
-        e = pinned(parts[1], s.rhs.type)
-        op, parts = ir.BinaryOp.Add, (parts[0], ir.Unary(ir.UnaryOp.Neg, e, e.type, e.span))
-    target = ir.Read(s.name, s.idx, s.rhs.type)
-    if (
-        not isinstance(op, ir.BinaryOp | ir.Function)
-        or op not in REDUCTIONS
-        or not same_exprs(parts[:1], [target])
-    ):
+    find = regrouped_update if regroup else leading_update
+    if not (update := find(s.rhs, ir.Read(s.name, s.idx, s.rhs.type))):
         raise SchedulingError(
             "the right side must be the target itself, combined with something",
             at=s,
-            hint="bring the target to the left with `commute_expr`",
+            hint="bring the target to the left with `commute_expr`, or pass `regroup=True`",
         )
-    return Edit.replace(assign, [ir.Reduce(s.name, s.idx, REDUCTIONS[op], parts[1], s.span, s.id)])
+    return Edit.replace(assign, [ir.Reduce(s.name, s.idx, *update, s.span, s.id)])
 
 
 @primitive
