@@ -33,12 +33,14 @@ class Options:
     rows: int = 96
     tile: int = 32
     cache_share: float = 1.0
+    slivers: bool = False
 
     def __post_init__(self) -> None:
         require_counts(jam=self.jam, strip=self.strip, rows=self.rows, tile=self.tile)
         require_counts(unroll=1 if self.unroll is None else self.unroll)
-        if not isinstance(self.stream, bool | None):
-            raise ArgumentValueError(f"`stream` is True, False or None, not {self.stream!r}")
+        for name, flag in ("stream", self.stream or False), ("slivers", self.slivers):
+            if not isinstance(flag, bool):
+                raise ArgumentValueError(f"`{name}` is True or False, not {flag!r}")
         if not isinstance(self.recompute, int) or self.recompute < 0:
             raise ArgumentValueError(f"`recompute` is a count, not {self.recompute!r}")
         if not isinstance(self.cache_share, int | float) or not 1 / 16 <= self.cache_share <= 16:
@@ -48,7 +50,8 @@ class Options:
 def for_cpu(p: Procedure, machine: Machine, threads: int, options: Options) -> Procedure:
     if p.is_instr() or is_on_gpu(p):
         return p
-    products = Products(_scaled(machine, options.cache_share), threads, options.rows)
+    scaled = _scaled(machine, options.cache_share)
+    products = Products(scaled, threads, options.rows, options.slivers)
     stages: list[Stage] = [
         prepared,
         partial(inline_producers, recompute=options.recompute),
@@ -89,6 +92,7 @@ def automatic_space(p: Procedure, threads: int) -> dict[str, list[Any]]:
         space |= {"strip": [64, 16, 256]} if threads > 1 else {}
     if any(map(product_at, inside)):
         space |= {"rows": [96, 24, 48, 192], "cache_share": [1.0, 0.5, 0.75, 1.5, 2.0]}
+        space["slivers"] = [False, True]
     if sum(isinstance(s, ForCursor) for s in inside) > 1:
         space["tile"] = [32, 16, 64, 128]
     return space

@@ -9,6 +9,7 @@ from loopwright import LoopwrightError, Procedure, SchedulingError
 from loopwright.cursors import (
     AllocCursor,
     CallCursor,
+    ExternFunctionCursor,
     ForCursor,
     ReadCursor,
     ReduceCursor,
@@ -47,8 +48,8 @@ def use_matmuls(
 class Products:
     """`use_matmuls` in two steps. Passes between them are quick, since the callees are small."""
 
-    def __init__(self, machine: Machine, threads: int, rows: int) -> None:
-        self._machine, self._threads, self._rows = machine, threads, rows
+    def __init__(self, machine: Machine, threads: int, rows: int, slivers: bool = False) -> None:
+        self._machine, self._threads, self._rows, self._slivers = machine, threads, rows, slivers
         self._kernels: dict[Procedure, Procedure] = {}
         self.with_teams: set[Procedure] = set()
 
@@ -69,7 +70,7 @@ class Products:
         product = product_at(total)
         if product is None:
             return p
-        if product.i and product.j and len(_sums(total)) > 1:  # a convolution
+        if product.i and product.j and _is_convolution(total):
             with contextlib.suppress(LoopwrightError):
                 return tile_sums(p, total, product.i, product.j, self._machine)
         if (
@@ -82,10 +83,9 @@ class Products:
         around = loops_round(p.forward(total))
         is_batched = any(constant_trips(loop) != 1 for loop in around[: -len(product.loops())])
         threads = 1 if is_batched else self._threads
-        # Kernels for the thinnest shapes double the time to schedule. Only a lone product has them,
-        # and only if it has a literal extent, which prunes them.
+        # Kernels for the thinnest shapes double the time to schedule, unless a literal prunes them.
         is_lone = not self._kernels and sum(bool(product_at(s)) for s in statements(p.body())) == 1
-        slivers = is_lone and any(map(constant_trips, product.loops()[:-1]))
+        slivers = self._slivers or (is_lone and any(map(constant_trips, product.loops()[:-1])))
         p, call, kernel = as_plain_call(p, _outermost(p, total), self._machine, threads, slivers)
         stand_in = rename(call.subproc(), kernel.name())
         self._kernels[stand_in] = kernel
@@ -129,6 +129,12 @@ def _sums(total: ReduceCursor) -> list[ForCursor]:
         if variable(scope) not in variables(*(i.node() for i in total.idx())):
             found.append(scope)
     return found
+
+
+def _is_convolution(total: ReduceCursor) -> bool:
+    """One that pads as it reads is run as products instead, which copy such a factor."""
+    is_padded = any(isinstance(factor, ExternFunctionCursor) for factor in factors(total))
+    return len(_sums(total)) > 1 and not is_padded
 
 
 def _outermost(p: Procedure, total: ReduceCursor) -> ForCursor:

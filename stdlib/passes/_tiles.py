@@ -9,8 +9,6 @@ from loopwright import Procedure, ir
 from loopwright.cursors import (
     AllocCursor,
     AssignCursor,
-    ExprCursor,
-    ExternFunctionCursor,
     ForCursor,
     ReduceCursor,
 )
@@ -20,12 +18,11 @@ from loopwright.primitives import delete_buffer, divide_loop, inline_assign
 from .._dense import pack, register_tile, tile_shape
 from .._dense.products import varies_with
 from .._dense.steps import type_name
+from .._effects import written
 from .._index_text import constant_trips
 from .._moving import earlier, loops_round
-from .._nests import arrange, expect, fresh, nest, permute, variable, variables
+from .._nests import expect, fresh, nest, variable, variables
 from .._tiling import from_zero
-from .._vector import ordered_stage_expr
-from ..inspection import get_children, get_my_stmt
 from ._reading import accesses, at_each, is_contiguous, is_costly, is_fixed, is_sequential
 
 _LEAST_TERMS = 16  # A shorter sum is unrolled instead.
@@ -104,43 +101,19 @@ def _tiled_along_one_row(p: Procedure, loop: ForCursor, machine: Machine, lanes:
 def tile_sums(
     p: Procedure, total: ReduceCursor, rows: ForCursor, columns: ForCursor, machine: Machine
 ) -> Procedure:
-    """What varies by column is first packed in panels, unless it slides along them."""
-    name = variable(columns)
-    for operand in get_children(p, p.forward(total).rhs()):
-        if isinstance(operand, ExternFunctionCursor) and operand.name() == "select":
-            if variables(operand.node()) & {name, variable(rows)} == {name}:
-                p, rows, columns = _with_padded_copy(p, operand, rows, columns)
-                name = variable(columns)
-                break
-    total = p.forward(total)
-    around, (_, width) = loops_round(total), tile_shape(machine, type_name(total))
+    """For a sum whose rows share all that varies by column. That is first packed in panels."""
+    total, name = p.forward(total), variable(columns)
+    _, width = tile_shape(machine, type_name(total))
     reads = (a for a in accesses(total) if isinstance(a, ir.Read) and not is_fixed(a, name))
-    for buffer, dim in {a.name.name: _panel_dim(a, name, around) for a in reads}.items():
-        if dim is not None:
-            p = pack(p, around[0], buffer, width, dim, machine=machine)
+    for read in {a.name: a for a in reads}.values():
+        around = [loop for loop in loops_round(total) if read.name not in written(loop)]
+        if (dim := _panel_dim(read, name, around)) is not None:
+            p = pack(p, around[0], read.name.name, width, dim, machine=machine)
     return register_tile(p, rows, columns, machine)
 
 
-def _with_padded_copy(
-    p: Procedure, operand: ExprCursor, rows: ForCursor, columns: ForCursor
-) -> tuple[Procedure, ForCursor, ForCursor]:
-    """An operand that is padded as it is read goes to a buffer, once for all rows."""
-    total, rows, columns = get_my_stmt(p, operand), p.forward(rows), p.forward(columns)
-    between = nest(rows)[1:-1]
-    p = arrange(p, [*between, rows, columns])
-    depth = len(loops_round(p.forward(total))) - len(loops_round(p.forward(rows)))
-    p = ordered_stage_expr(p, [operand], fresh(p, "padded", total), "R", depth)
-    rows, columns = loops_round(p.forward(total))[-depth:][:2]
-    alloc, (across, *others) = (
-        expect(AllocCursor, rows.prev(2)),
-        nest(expect(ForCursor, rows.prev())),
-    )
-    p = permute(p, alloc, [*range(1, len(others) + 1), 0])
-    return arrange(p, [*others, across]), rows, columns
-
-
 def _panel_dim(read: ir.Read, column: ir.Sym, around: Sequence[ForCursor]) -> int | None:
-    """Among the dimensions that the loops step, the one that the column alone does."""
+    """Among the dimensions that the loops step, the one that the column alone does, if any."""
     steps = [variables(i) & set(map(variable, around)) for i in read.idx]
     steps = [each for each in steps if each]
     return steps.index({column}) if {column} in steps else None

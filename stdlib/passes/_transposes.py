@@ -10,13 +10,12 @@ from loopwright.cursors import AllocCursor, ForCursor, ReadCursor
 from loopwright.platforms import Machine
 from loopwright.primitives import divide_loop, simplify
 
-from .._dense import pack
+from .._dense import pack, schedule_transpose
 from .._effects import written
 from .._index_text import constant_trips
 from .._moving import loops_round, put_in_order
 from .._nests import expect, fresh, nest, variable, variables
 from .._tiling import from_zero
-from .._transpose import schedule_transpose
 from .._vector import ordered_stage_expr
 from ..halide._storage import shrink
 from ..inspection import get_my_stmt, nlr

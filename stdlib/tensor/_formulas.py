@@ -157,6 +157,12 @@ def _hypot(x: Term, y: Term) -> Term:
     return _select(large.equals(0) | large.equals(math.inf), large, scaled)
 
 
+def _logaddexp(x: Term, y: Term) -> Term:
+    # Equal infinities have no difference.
+    gap = _select(x.equals(y), x.like(0), abs(x - y))
+    return call("maximum", x, y) + _log1p(call("exp", -gap))
+
+
 def _ignoring_nan(op: str) -> Callable[[Term, Term], Term]:
     def formula(x: Term, y: Term) -> Term:
         plain = call(op, x, y)
@@ -188,6 +194,7 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "sinh": _sinh,
     "cosh": lambda x: (call("exp", x) + call("exp", -x)) * 0.5,
     "hypot": _hypot,
+    "logaddexp": _logaddexp,
     "isnan": _on_floats(lambda x: x.differs(x), _never),
     "isinf": _on_floats(lambda x: abs(x).equals(math.inf), _never),
     "isfinite": _on_floats(lambda x: abs(x) < math.inf, lambda x: ~_never(x)),

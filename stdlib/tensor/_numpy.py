@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,9 @@ import numpy as np
 from loopwright import ArgumentTypeError, ArgumentValueError
 
 from . import _elementwise, _views
-from ._creation import full
+from ._creation import arange, full
+from ._dtypes import is_float
+from ._einsum import einsum
 from ._elementwise import applied, common_dtype, operand
 from ._tensor import Axes, Tensor, as_tensor
 from ._views import axis_number, axis_numbers, integer, listed
@@ -43,6 +46,81 @@ def _concatenate(arrays: Sequence[object], axis: int = 0) -> Tensor:
     operands = list(map(operand, arrays))
     parts = [x.node(common_dtype(operands)) for x in operands]
     return Tensor(_views.concatenated(parts, axis_number(axis, len(parts[0].shape))))
+
+
+def _hstack(tup: Sequence[object]) -> Tensor:
+    parts = [x if x.ndim else x[None] for x in map(as_tensor, tup)]
+    return _concatenate(parts, min(1, parts[0].ndim - 1))
+
+
+def _vstack(tup: Sequence[object]) -> Tensor:
+    return _concatenate([x[(None,) * (2 - x.ndim)] for x in map(as_tensor, tup)])
+
+
+def _along(x: Tensor, axis: int, part: slice) -> Tensor:
+    return x[(*[slice(None)] * axis_number(axis, x.ndim), part)]
+
+
+def _split(ary: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
+    cuts, extent = indices_or_sections, ary.shape[axis_number(axis, ary.ndim)]
+    if isinstance(cuts, int):
+        if cuts < 1 or extent % cuts != 0:
+            raise ArgumentValueError(f"an axis of {extent} does not split in {cuts} equal parts")
+        cuts = [extent // cuts * k for k in range(1, cuts)]
+    ends = itertools.pairwise([None, *listed(cuts), None])
+    return [_along(ary, axis, slice(lo, hi)) for lo, hi in ends]
+
+
+def _diff(a: Tensor, n: int = 1, axis: int = -1) -> Tensor:
+    for _ in range(n):
+        later, earlier = _along(a, axis, slice(1, None)), _along(a, axis, slice(-1))
+        a = later != earlier if a.dtype == bool else later - earlier
+    return a
+
+
+def _roll(a: Tensor, shift: Any, axis: Axes = None) -> Tensor:
+    if axis is None:
+        return _roll(a.ravel(), shift, 0).reshape(a.shape)
+    for steps, along in np.broadcast(shift, axis):
+        extent = a.shape[axis_number(along, a.ndim)]
+        steps = int(steps) % extent if isinstance(extent, int) else int(steps)
+        a = _concatenate(_split(a, [-steps], along)[::-1], along) if steps else a
+    return a
+
+
+def _repeat(a: Tensor, repeats: int, axis: int | None = None) -> Tensor:
+    a, k = (a.ravel(), 0) if axis is None else (a, axis_number(axis, a.ndim))
+    before, after, count = a.shape[:k], a.shape[k + 1 :], integer(repeats, "`repeats`")
+    copies = _expand_dims(a, k + 1).expand(*before, a.shape[k], count, *after)
+    return copies.reshape(*before, -1, *after)
+
+
+def _tile(A: Tensor, reps: Any) -> Tensor:
+    counts = [integer(n, "a count") for n in [1] * (A.ndim - len(listed(reps))) + listed(reps)]
+    x = A[(None,) * (len(counts) - A.ndim)]
+    for k, count in enumerate(counts):
+        before, after = x.shape[:k], x.shape[k + 1 :]
+        copies = _expand_dims(x, k).expand(*before, count, x.shape[k], *after)
+        x = copies.reshape(*before, -1, *after)
+    return x
+
+
+def _diagonals(m: Tensor) -> Tensor:
+    """For each element of a matrix, how far it lies above the main one."""
+    if m.ndim < 2:
+        raise ArgumentValueError(f"a triangle is cut from a matrix, not from {m.shape}")
+    return arange(m.shape[-1], dtype="i32") - arange(m.shape[-2], dtype="i32")[:, None]
+
+
+def _norm(x: Tensor, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    size = abs(x if is_float(x.dtype) else x.astype(float))
+    is_vector = len(axis_numbers(axis, x.ndim)) == 1
+    if ord is None or ord == (2 if is_vector else "fro"):
+        return (size * size).sum(axis, keepdims=keepdims) ** 0.5
+    if is_vector and ord in (1, np.inf):
+        return (size.sum if ord == 1 else size.max)(axis, keepdims=keepdims)
+    hint = "a vector has those of order 1, 2 and inf, and a matrix that of Frobenius"
+    raise ArgumentValueError(f"the norm of order {ord!r} is not defined on tensors", hint=hint)
 
 
 def _expand_dims(a: object, axis: Axes) -> Tensor:
@@ -100,6 +178,18 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sliding_window_view": _sliding_window_view,
     "concatenate": _concatenate,
     "stack": lambda arrays, axis=0: _concatenate([_expand_dims(a, axis) for a in arrays], axis),
+    "hstack": _hstack,
+    "vstack": _vstack,
+    "split": _split,
+    "diff": _diff,
+    "roll": _roll,
+    "repeat": _repeat,
+    "tile": _tile,
+    "tril": lambda m, k=0: where(_diagonals(m) <= k, m, _full_like(m, 0)),
+    "triu": lambda m, k=0: where(_diagonals(m) >= k, m, _full_like(m, 0)),
+    "einsum": einsum,
+    "linalg.norm": _norm,
+    "count_nonzero": lambda a, axis=None: a.astype(bool).sum(axis),
     "full_like": _full_like,
     "zeros_like": lambda a, dtype=None: _full_like(a, 0, dtype),
     "ones_like": lambda a, dtype=None: _full_like(a, 1, dtype),

@@ -106,7 +106,8 @@ class Tensor:
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         from ._numpy import call_function
 
-        return call_function(function.__name__, args, kwargs)
+        package = "linalg." if function.__module__.startswith("numpy.linalg") else ""
+        return call_function(package + function.__name__, args, kwargs)
 
     # Element by element
 

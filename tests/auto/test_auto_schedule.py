@@ -6,6 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fuzz import meaning, programs
 from fuzz.library import program
@@ -24,6 +25,15 @@ def two_stages(x):
     return e[2:] + e[1:-1] + e[:-2]
 
 
+def channels_first(x, w):
+    return (sliding_window_view(x, (3, 3), (1, 2)) * w[:, :, None, None]).sum((1, 4, 5))
+
+
+def forces(p):
+    d = p - p[:, None]
+    return (d / (1 + (d * d).sum(-1, keepdims=True))).sum(1)
+
+
 PROGRAMS = {
     "chain": (lambda a, b: np.tanh(a * b + 1), (70001,), (70001,)),
     "total": (lambda a: (a * a).sum(), (200003,)),
@@ -34,6 +44,12 @@ PROGRAMS = {
     "turned": (lambda x, y: x.T - y, (403, 131), (131, 403)),
     "padded": (lambda x: np.pad(x, 1)[::-1] * 2, (37, 41)),
     "batched": (lambda a, b: np.maximum(a @ b, 0), (3, 13, 32), (3, 32, 19)),
+    "filter": (lambda x, w: sliding_window_view(x, 17) @ w, (301,), (17,)),
+    "distances": (lambda a, b: ((a[:, None] - b) ** 2).sum(-1), (12, 17), (16, 17)),
+    "channels first": (channels_first, (2, 5, 18), (6, 2, 3, 3)),
+    "forces": (forces, (41, 3)),
+    "symmetric": (lambda x: x + x.T, (203, 203)),
+    "records": (lambda a, b: a @ b, (101, 4, 4), (101, 4, 4)),
 }
 
 
@@ -51,6 +67,63 @@ def check(name, **options):
 @pytest.mark.parametrize("name", ["total", "columns", "softmax", "stencil"])
 def test_on_threads(name):
     assert "par(" in check(name, threads=3)
+
+
+def scheduled_for_avx2(name):
+    function, *shapes = PROGRAMS[name]
+    p = tensor.jit(function).algorithm(*(np.empty(shape, np.float32) for shape in shapes))
+    q = auto_schedule(p, "avx2")
+    assert_equivalent(p, q, trials=1, target="interpreter")
+    return str(q)
+
+
+@pytest.mark.parametrize("name", ["filter", "distances", "channels first"])
+def test_sums_that_reuse_their_operands_stay_in_registers(name):
+    text = scheduled_for_avx2(name)
+    assert "sums[5, " in text
+    assert "_lanes" not in text
+
+
+def test_columns_that_are_read_many_times_are_turned_once():
+    assert "strided" not in scheduled_for_avx2("forces")
+
+
+def test_records_are_left_to_the_compiler():
+    assert "AVX2" not in scheduled_for_avx2("records")
+
+
+def test_a_matrix_that_is_read_both_ways_is_turned_by_tiles():
+    text = check("symmetric")
+    assert "x_turned: f32[32, 128]" in text
+    assert "strided" not in text
+
+
+def test_recurrences_run_side_by_side():
+    p = parse_proc("""
+def horner(n: size, k: size, c: f32[k], x: f32[n], y: f32[n]):
+    for i in seq(0, n):
+        z: f32
+        z = 0.0
+        for t in seq(0, k):
+            z = z * x[i] + c[t]
+        y[i] = z
+""")
+    q = auto_schedule(p, "avx2")
+    assert "mul_add" in str(q)
+    assert_equivalent(p, q, sizes={"n": 139, "k": 3}, trials=1, target="interpreter")
+
+
+def test_a_sum_may_be_spelt_as_an_assignment():
+    p = parse_proc("""
+def product(a: f32[6, 32], b: f32[32, 16], c: f32[6, 16]):
+    for i in seq(0, 6):
+        for j in seq(0, 16):
+            for k in seq(0, 32):
+                c[i, j] = c[i, j] + a[i, k] * b[k, j]
+""")
+    q = auto_schedule(p)
+    assert "gemm" in str(q)
+    assert_equivalent(p, q, trials=1)
 
 
 @pytest.mark.slow
@@ -120,6 +193,7 @@ def test_no_valid_proc_is_refused_at_length():
         ({"threads": 0}, "at least 1"),
         ({"tiles": 3}, "no option `tiles`"),
         ({"jam": 0}, "positive"),
+        ({"stream": "yes"}, "True or False"),
         ({"machine": "cuda", "jam": 2}, "no option `jam`"),
     ],
 )

@@ -97,6 +97,8 @@ def test_a_missing_size_is_named():
         cost(gemm).flops.at(M=1, N=1)
     with pytest.raises(ArgumentValueError, match="depends on K"):
         predict_time(gemm, M=1, N=1)
+    with pytest.raises(ArgumentValueError, match="`K` must be at least 1"):
+        predict_time(gemm, "avx2", M=1, N=1, K=-1)
 
 
 def test_the_model_knows_of_locality_and_threads():

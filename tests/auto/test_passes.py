@@ -169,3 +169,12 @@ def test_products_go_to_tensor_cores():
     q = use_tensor_cores(p)
     assert "mma.sync" in q.c_code_str()
     assert_equivalent(p, q, trials=1, target="interpreter")
+
+
+@pytest.mark.parametrize("step", [order_loops, use_matmuls, vectorize_loops])
+def test_a_machine_may_be_named(step):
+    p = kernel(MATRICES, "for j in seq(0, n):\n for i in seq(0, m):\n  y[i, j] = x[i, j]")
+    assert str(step(p, "neon")) == str(step(p, MACHINES["neon"]))
+    assert str(step(p)) == str(step(p, native()))
+    with pytest.raises(ArgumentValueError, match="no machine 'cuda'"):
+        step(p, "cuda")

@@ -97,6 +97,41 @@ def test_python_numbers_are_weak():
         assert_same(*pair, number)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_functions_made_of_others(dtype):
+    def compute(x, y):
+        return [
+            *(np.einsum("bij,jk->bki", x, y), np.einsum("...j, jk", x, y), np.einsum("ji", y)),
+            *(np.einsum("bij,jk,lk->", x, y, y), np.einsum("a...c,cd->...", x, y)),
+            *(np.hstack([y, y]), np.hstack([y[0], y[1, 0]]), np.vstack([y, y[0]])),
+            *(*np.split(x, 2, -1), *np.split(y, [1, 3]), np.diff(x, 2), np.diff(y > 0, axis=0)),
+            *(np.roll(x, 5), np.roll(x, (-1, 8, 1), (0, 2, 1)), np.repeat(x, 2, 1)),
+            *(np.repeat(y, 3), np.tile(y, 2), np.tile(y, (2, 1, 3)), np.tril(x), np.triu(y, -1)),
+            *(np.linalg.norm(x), np.linalg.norm(x, 1, 1), np.linalg.norm(y, np.inf, 0, True)),
+            *(np.count_nonzero(x, axis=1), (x > 0).sum(), (x > 8).any(1), (x > -8).all(0)),
+            *(x.sum(1), x.argmax(2), y.argmin()),
+        ]
+
+    rng = np.random.default_rng(0)
+    arrays = [rng.integers(-9, 10, shape).astype(dtype) for shape in ((2, 3, 4), (4, 2))]
+    inputs = [tensor.input(name, a.shape, dtype) for name, a in zip("xy", arrays, strict=True)]
+    expected = list(map(np.asarray, compute(*arrays)))
+    actual = run(compute(*inputs), inputs, arrays, expected)
+    for number, pair in enumerate(zip(actual, expected, strict=True)):
+        assert_same(*pair, number)
+
+
+@pytest.mark.parametrize("subscripts", ["ii", "i", "ij->k", "ij->ii", "ij,jk", "i-j", 3])
+def test_bad_subscripts(subscripts):
+    with pytest.raises(LoopwrightError, match=r"axis|axes"):
+        np.einsum(subscripts, tensor.input("x", (3, 3)))
+
+
+def test_a_long_sum_of_narrow_integers_does_not_overflow():
+    x = np.full(70000, 65535, np.uint16)
+    assert tensor.jit(np.sum, schedule=lambda p: p)(x) == 70000 * 65535
+
+
 def crop_or_pad(x, widths, mode):
     if isinstance(x, tensor.Tensor):
         return np.pad(x, widths, mode)
