@@ -149,7 +149,7 @@ def in_blocks(
     is_small = f"{PIXELS} * f64(CI + 2) * f64(max(CO, 16)) < {threads * 2**14}.0"
     are_even = f"({blocks.hi()}) % {threads * width} == 0 or {blocks.hi()} >= {8 * threads * width}"
     p = specialize(p, region, [is_small, are_even] if tiles else [is_small])
-    p = parallelize(p, p.forward(region).find("for block in _: _ #1"), threads)
+    p = parallelize_loop(p, p.forward(region).find("for block in _: _ #1"), threads)
     p = call_eqv(call_eqv(p, some_channels, kernel), some_channels, kernel)
     return call_eqv(p, some_channels, sharing_pixels(kernel, threads)) if tiles else p
 
