@@ -8,7 +8,8 @@ from ._compiler.analysis.gpu.proofs import first_hazard, hazard_in, prove
 from ._compiler.analysis.precision import resolve_precisions
 from ._compiler.ir.errors import RaceError
 from ._compiler.ir.gpu import WARP_SIZE, Group, Space, Traits
-from ._compiler.procedure import Procedure, root_of
+from ._compiler.ir.history import root_of
+from ._compiler.procedure import Procedure
 from ._compiler.rewrite.cursors.statements import ForCursor, GapCursor, stmt_cursor
 from ._compiler.rewrite.places import place_of
 
@@ -25,7 +26,7 @@ class Race(NamedTuple):
 
 def check(proc: Procedure) -> None:
     """Run the proofs that emission runs, for all sizes. Raises `DeviceError` or `RaceError`."""
-    prove(resolve_precisions(root_of(proc)))
+    prove(resolve_precisions(root_of(proc, "check")))
 
 
 def find_race(proc: Procedure, kernel: ForCursor | None = None) -> Race | None:
@@ -33,7 +34,7 @@ def find_race(proc: Procedure, kernel: ForCursor | None = None) -> Race | None:
 
     Given a kernel's outermost loop, it looks in that kernel alone.
     """
-    root = resolve_precisions(root_of(proc))
+    root = resolve_precisions(root_of(proc, "find_race"))
     hazard = hazard_in(root, proc.forward(kernel).node().id) if kernel else first_hazard(root)
     if hazard is None:
         return None

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 from ._compiler.analysis.precision import resolve_precisions
 from ._compiler.ir.base import Sym
 from ._compiler.ir.errors import ArgumentTypeError, ArgumentValueError, NotEquivalentError
-from ._compiler.ir.history import ProcHandle
+from ._compiler.ir.history import ProcHandle, root_of
 from ._compiler.ir.memory import Memory
 from ._compiler.ir.nodes import Proc, ScalarType
 from ._compiler.ir.tracebacks import trim_tracebacks
 from ._compiler.ir.traverse import is_buffer
 from ._compiler.runtime.instr_check.errors import InstrMismatchError
-from ._compiler.runtime.interpreter import root_of
 
 __all__ = [
     "InstrMismatchError",

@@ -11,7 +11,7 @@ from ._compiler.analysis.effects import written_params
 from ._compiler.analysis.precision import resolve_precisions
 from ._compiler.backend.library import needs_gpu
 from ._compiler.ir.errors import ArgumentValueError, BuildError
-from ._compiler.ir.history import ProcHandle
+from ._compiler.ir.history import ProcHandle, root_of
 from ._compiler.ir.nodes import Param, Proc, ScalarType
 from ._compiler.ir.printer import fingerprint
 from ._compiler.ir.tracebacks import trim_tracebacks
@@ -19,7 +19,6 @@ from ._compiler.ir.traverse import is_buffer
 from ._compiler.runtime.arithmetic import dtype_of
 from ._compiler.runtime.build import build
 from ._compiler.runtime.evaluation import Env, compile_expr
-from ._compiler.runtime.interpreter import root_of
 from ._compiler.runtime.sizes import solve_sizes
 
 __all__ = ["custom_op"]

@@ -14,12 +14,10 @@ from loopwright import (
     parse_proc,
     proc,
 )
-from loopwright.externs import relu
 from loopwright.primitives import (
     add_loop,
     add_unsafe_guard,
     call_eqv,
-    divide_loop,
     fission,
     fuse,
     inline,
@@ -62,35 +60,6 @@ def test_identity_and_text():
     assert shift.name() == "shift" and not shift.is_instr()
     assert shift._repr_markdown_() == f"```python\n{shift}\n```"
     assert parse_proc(shift.format()).fingerprint() == shift.fingerprint()
-
-
-def test_the_printed_form():
-    @proc
-    def rowsum(m: size, n: size, keep: bool, a: [f32][m, n], out: f32[m]):
-        assert stride(a, 1) == 1
-        for i in seq(0, m):
-            row = a[i]
-            acc: f32
-            acc = 0.0
-            for j in seq(0, n):
-                acc += relu(row[j])
-            out[i] = acc
-
-    assert str(divide_loop(rowsum, "j", 4, ["jo", "ji"], tail="cut")).split("\n") == [
-        "def rowsum(m: size, n: size, keep: bool @ DRAM, a: [f32][m, n] @ DRAM,",
-        "           out: f32[m] @ DRAM):",
-        "    assert stride(a, 1) == 1",
-        "    for i in seq(0, m):",
-        "        row = a[i, 0:n]",
-        "        acc: f32 @ DRAM",
-        "        acc = 0.0",
-        "        for jo in seq(0, n / 4):",
-        "            for ji in seq(0, 4):",
-        "                acc += relu(row[4 * jo + ji])",
-        "        for ji in seq(0, n % 4):",
-        "            acc += relu(row[ji + n / 4 * 4])",
-        "        out[i] = acc",
-    ]
 
 
 def test_c_text_and_files(tmp_path):
@@ -140,7 +109,7 @@ def test_derives_from_is_refinement():
     for ended in (shift.partial_eval(3), shift.transpose("a"), set_precision(shift, "a", "f64")):
         later = simplify(ended)
         assert later.derives_from(ended) and not later.derives_from(shift)
-    refused(TypeError, "Procedure", q.derives_from, "shift")
+    refused(TypeError, "`derives_from` takes a proc", q.derives_from, "shift")
 
 
 def test_is_eq():

@@ -21,6 +21,7 @@ from .ir.history import (
     assume_equivalent,
     derives_from,
     relation,
+    root_of,
     unsafe_steps,
 )
 from .ir.printer import fingerprint, print_proc
@@ -201,7 +202,7 @@ class Procedure(ProcHandle, Displayed):
 
     def derives_from(self, ancestor: Procedure) -> bool:
         """Do checked steps alone lead from `ancestor` to this proc?"""
-        return derives_from(self._root, root_of(ancestor))
+        return derives_from(self._root, root_of(ancestor, "derives_from"))
 
     def unsafe_steps(self) -> list[str]:
         """The unchecked steps that this proc or its callees rest on, each with its place."""
@@ -214,12 +215,12 @@ class Procedure(ProcHandle, Displayed):
 
     def is_eq(self, proc: Procedure) -> bool:
         """May `call_eqv` swap the two, with no config left different?"""
-        link = relation(self._root, root_of(proc))
+        link = relation(self._root, root_of(proc, "is_eq"))
         return link is not None and not link.changed_configs
 
     def unsafe_assert_eq(self, other_proc: Procedure) -> Procedure:
         """Let `call_eqv` swap the two on your word. Its result then reports an unsafe step."""
-        assume_equivalent(self._root, root_of(other_proc), user_call_site())
+        assume_equivalent(self._root, root_of(other_proc, "unsafe_assert_eq"), user_call_site())
         return self
 
     # C
@@ -242,12 +243,6 @@ class Procedure(ProcHandle, Displayed):
         compile_procs([self], directory, f"{filename}{source_suffix([self])}", f"{filename}.h")
 
 
-def root_of(proc: object) -> ir.Proc:
-    if not isinstance(proc, Procedure):
-        raise ArgumentTypeError(f"expected a Procedure, not {proc!r}")
-    return proc._root
-
-
 class _Deferred(Procedure):
     __slots__ = ("_make", "_made")
 
@@ -258,5 +253,5 @@ class _Deferred(Procedure):
     @property
     def _root(self) -> ir.Proc:  # type: ignore[override]
         if not self._made:
-            self._made.append(root_of(self._make()))
+            self._made.append(root_of(self._make(), "Procedure.deferred"))
         return self._made[0]  # The first, if two threads made one each.

@@ -13,12 +13,13 @@ from .._compiler.ir import nodes as ir
 from .._compiler.ir.base import Sym
 from .._compiler.ir.config import Config
 from .._compiler.ir.errors import ArgumentTypeError, ArgumentValueError, TypeCheckError
+from .._compiler.ir.history import root_of
 from .._compiler.ir.limits import MAX_THREADS
 from .._compiler.ir.memory import DRAM, Memory
 from .._compiler.ir.nodes import LoopKind, ScalarType
 from .._compiler.ir.spelling import is_name, tidy_doc
 from .._compiler.ir.traverse import is_buffer
-from .._compiler.procedure import Procedure, root_of
+from .._compiler.procedure import Procedure
 from .._compiler.runtime.verification import checked
 from ._buffers import Buffer, allocated, loaded
 from ._draft import Draft, filled
@@ -80,7 +81,7 @@ class Builder:
         if not isinstance(doc, str) or not isinstance(instructions, Iterable):
             raise ArgumentTypeError("`doc` is a string, and `instructions` a list of procs")
         self._name, self._doc, self._span = _name(name), tidy_doc(doc), here()
-        self._instructions = list(map(root_of, instructions))
+        self._instructions = [root_of(each, "Builder") for each in instructions]
         self._draft = Draft()
         self._params: list[ir.Param] = []
         self._preds: list[ir.Expr] = []
@@ -244,7 +245,7 @@ class Builder:
 
     def call(self, callee: Procedure, *args: Operand) -> None:
         """Call a proc or an instruction. A scalar that it only reads may be any value."""
-        root = root_of(callee)
+        root = root_of(callee, "call")
         if len(args) != len(root.params):
             message = f"`{root.name}` takes {len(root.params)} arguments, not {len(args)}"
             raise TypeCheckError(message, at=here())

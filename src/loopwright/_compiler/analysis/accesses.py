@@ -13,11 +13,11 @@ from typing import NamedTuple, Protocol, TypeAlias
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.nodes import BinaryOp
-from ..ir.operators import operation
+from ..ir.operators import LAZY, operation
 from ..ir.traverse import operands, stmt_syms
 from . import terms
 from .context import Context, Iteration, View
-from .effects import LAZY, evaluated_operands, proc_touched, touched
+from .effects import evaluated_operands, proc_touched, touched
 from .terms import FALSE, Formula, Lin
 
 # A point of the execution: a position in a block, then an iteration or a branch, and so on.

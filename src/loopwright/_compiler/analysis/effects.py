@@ -8,11 +8,8 @@ from typing import NamedTuple
 from ..ir import nodes as ir
 from ..ir.base import Sym, cached_on_node
 from ..ir.config import FieldSym
-from ..ir.operators import operation
+from ..ir.operators import LAZY, operation
 from ..ir.traverse import blocks, is_buffer, operands, subexprs
-
-# These evaluate their later operands only as their first one says.
-LAZY = (ir.Function.Select, ir.BinaryOp.And, ir.BinaryOp.Or)
 
 
 class Touched(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
-from ..ir.operators import operation
+from ..ir.operators import is_index, operation
 from ..ir.traverse import operands
 from . import terms
 from .precision import concrete, converted_type, operand_types
@@ -126,9 +126,7 @@ class Evaluator:
         """What a place of this type holds once `e` is written to it."""
         source, target = converted_type(e, target), concrete(target)
         value = self.value(e, source)
-        if source is target or (
-            source.is_control() and target.is_control() and not target.is_bool()
-        ):
+        if source is target or (source.is_control() and is_index(target)):
             return value
         if source.is_float() or target.is_float():
             return unknown((source, target), [value], target)

@@ -12,10 +12,11 @@ from ..ir.base import Sym, cached_on_node
 from ..ir.errors import LimitError, MemGenError
 from ..ir.gpu import traits_of
 from ..ir.memory import overrides
+from ..ir.operators import is_index
 from ..ir.traverse import free_syms, is_buffer, subexprs
 from . import code
 from .code import Code
-from .expressions import ExprPrinter, as_index, is_index
+from .expressions import ExprPrinter, as_index
 from .indices import Index, dense_pitches
 from .ranges import INT64, INT64_MAX, Range
 from .templates import Placeholder, pieces

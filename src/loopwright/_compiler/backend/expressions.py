@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import operator
-
 from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.errors import TypeCheckError
 from ..ir.memory import DRAM
 from ..ir.nodes import BinaryOp, Function, ScalarType
+from ..ir.operators import ON_INTEGERS, is_index
 from ..ir.spelling import BINARY, COMPARISONS, CONNECTIVES
 from ..ir.traverse import subexprs
 from . import arithmetic, code
@@ -20,19 +19,7 @@ from .ranges import INT64, Range
 from .unit import Unit, extern_type, hook_text
 from .views import Storage, View
 
-_COMPARE = {
-    BinaryOp.Lt: operator.lt,
-    BinaryOp.Le: operator.le,
-    BinaryOp.Eq: operator.eq,
-    BinaryOp.Ne: operator.ne,
-    BinaryOp.Gt: operator.gt,
-    BinaryOp.Ge: operator.ge,
-}
 _TAUTOLOGIES = ("-Wtautological-compare", "-Wtype-limits", "-Wbool-compare")
-
-
-def is_index(kind: ScalarType) -> bool:
-    return kind.is_control() and not kind.is_bool()
 
 
 def reads_state(*exprs: ir.Expr) -> bool:
@@ -134,7 +121,7 @@ class ExprPrinter:
     def _comparison(self, e: ir.Binary) -> Code:
         if is_index(e.lhs.type):
             a, b = self.index(e.lhs), self.index(e.rhs)
-            gap, compare = (a - b).range, _COMPARE[e.op]
+            gap, compare = (a - b).range, ON_INTEGERS[e.op]
             possible = {gap.least, gap.greatest, min(max(0, gap.least), gap.greatest)}
             if len(outcomes := {compare(difference, 0) for difference in possible}) == 1:
                 return arithmetic.literal(outcomes.pop(), BOOL).code

@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..ir import nodes as ir
+from ..ir.operators import is_index
 from ..ir.printer import Printer
 from ..ir.traverse import blocks, is_buffer, walk
 from .code import INDENT, comment, identifiers, respelt, wrapped_list
 from .dialect import GpuDialect
-from .expressions import is_index
 from .function import Function
 from .helpers import helpers_for
 from .names import c_identifier

@@ -12,6 +12,7 @@ from ..ir import nodes as ir
 from ..ir.base import Sym
 from ..ir.errors import LoopwrightError, MemGenError
 from ..ir.memory import StaticMemory, overrides
+from ..ir.operators import is_index
 from ..ir.spelling import BINARY, REDUCERS
 from ..ir.traverse import is_buffer, subexprs
 from . import arithmetic, code
@@ -19,7 +20,7 @@ from .arithmetic import Value
 from .calls import CallPrinter
 from .code import INDENT, Code
 from .dialect import parallel_nest
-from .expressions import ExprPrinter, is_index, reads_state
+from .expressions import ExprPrinter, reads_state
 from .facts import Facts
 from .gpu_program import Program
 from .indices import WIDE, Atom, Index, Pitch

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..ir import nodes as ir
@@ -14,6 +14,7 @@ from ..ir.gpu import Space
 from ..ir.layout import Layout
 from ..ir.make import literal
 from ..ir.memory import Memory
+from ..ir.operators import LAZY, conjuncts, operation
 from ..ir.tiling import tiling_of
 from ..ir.traverse import operands, subexprs
 from .code import Code, binary, foreign, unary
@@ -219,18 +220,10 @@ class Access(NamedTuple):
     srcinfo: object
 
 
-def _conjuncts(preds: Sequence[ir.Expr]) -> Iterator[ir.Expr]:
-    for pred in preds:
-        if isinstance(pred, ir.Binary) and pred.op is ir.BinaryOp.And:
-            yield from _conjuncts((pred.lhs, pred.rhs))
-        else:
-            yield pred
-
-
 @cached_on_node
 def asserted_strides(proc: ir.Proc) -> dict[tuple[Sym, int], int]:
     known = {}
-    for pred in _conjuncts(proc.preds):
+    for pred in conjuncts(proc.preds):
         if isinstance(pred, ir.Binary) and pred.op is ir.BinaryOp.Eq:
             for side, other in ((pred.lhs, pred.rhs), (pred.rhs, pred.lhs)):
                 if isinstance(side, ir.Stride) and (value := literal(other)) is not None:
@@ -253,7 +246,7 @@ def touched_origins(proc: ir.Proc) -> frozenset[Sym]:
                 visit(s.body, zeros | {s.name})
             elif isinstance(s, ir.Assign | ir.Reduce):
                 parts = list(subexprs(operands(s)))
-                reads = [] if any(map(_is_lazy, parts)) else parts
+                reads = [] if any(operation(e) in LAZY for e in parts) else parts
                 for access in (s, *(e for e in reads if isinstance(e, ir.Read))):
                     if all(
                         i.name in zeros if isinstance(i, ir.Var) else literal(i) == 0
@@ -263,9 +256,3 @@ def touched_origins(proc: ir.Proc) -> frozenset[Sym]:
 
     visit(proc.body, set())
     return frozenset(found)
-
-
-def _is_lazy(e: ir.Expr) -> bool:
-    if isinstance(e, ir.Intrinsic):
-        return e.function is ir.Function.Select
-    return isinstance(e, ir.Binary) and e.op in (ir.BinaryOp.And, ir.BinaryOp.Or)

@@ -16,7 +16,7 @@ from ..ir.errors import FormatError
 from ..ir.limits import MAX_THREADS
 from ..ir.memory import DRAM
 from ..ir.nodes import Function, ScalarType
-from ..ir.operators import spelt
+from ..ir.operators import is_index, spelt
 from ..ir.scope import Binder, Decl, declaration
 from ..ir.spelling import BINARY, FUNCTIONS, REDUCERS, TYPES, is_name, tidy_doc
 from .encoding import UNARY_WORDS, Json
@@ -102,7 +102,7 @@ class Decoder:
     def _storage(self, data: Json, label: str) -> tuple[Sym, ScalarType, tuple[ir.Expr, ...], Any]:
         type, shape = one_of(data["type"], TYPES, "a type"), each(data.get("shape", []), self._expr)
         mem = self._find("memory", data["memory"]) if "memory" in data else DRAM
-        if mem is not DRAM and type.is_control() and not type.is_bool():
+        if mem is not DRAM and is_index(type):
             corrupt(data, "a value with no memory")
         return Sym(name_in(label)), type, shape, mem
 

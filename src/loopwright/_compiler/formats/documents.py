@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..ir import nodes as ir
 from ..ir.errors import ArgumentTypeError, FormatError, LimitError
+from ..ir.history import root_of
 from ..ir.limits import MAX_EXPR_DEPTH, MAX_NESTING, make_room
 from ..runtime.files import write_together
-from ..runtime.interpreter import root_of
 from .decoding import corrupt, fields
 from .encoding import Json
 from .entries import Reader, Writer, digest

@@ -21,6 +21,7 @@ from ..ir.errors import ParseError, TypeCheckError
 from ..ir.extern import Extern
 from ..ir.memory import DRAM, Memory
 from ..ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
+from ..ir.operators import is_index
 from ..ir.scope import Decl
 from ..ir.spelling import FUNCTIONS, TYPES
 from .quoting import Evaluator, QuotedExpr, QuotedStmts, unquoted
@@ -319,7 +320,7 @@ class ExpressionParser:
         extents = tuple(extent for extent in shape if not isinstance(extent, slice))
         if len(extents) != len(shape):
             self.fail(node, "an extent is an expression, not a slice")
-        if mem is not DRAM and element.is_control() and not shape and not element.is_bool():
+        if mem is not DRAM and is_index(element) and not shape:
             self.fail(node, f"a `{element}` is a value, and has no memory")
         return ir.Param(Sym(name), element, extents, is_window, mem, span)
 

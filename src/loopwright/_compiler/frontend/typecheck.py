@@ -16,7 +16,16 @@ from ..ir.base import Sym
 from ..ir.errors import Extern_Typecheck_Error, TypeCheckError
 from ..ir.limits import MAX_LITERAL
 from ..ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
-from ..ir.operators import adopts_type, constant, operation, require_defined, spelt
+from ..ir.operators import (
+    Operation,
+    adopts_type,
+    constant,
+    is_index,
+    leaves_of,
+    operation,
+    require_defined,
+    spelt,
+)
 from ..ir.printer import describe
 from ..ir.scope import Decl, declaration
 from ..ir.spelling import COMPARISONS, CONNECTIVES, REDUCERS
@@ -31,9 +40,17 @@ from ..ir.traverse import (
     with_operands,
 )
 
-_INDEX_ARITHMETIC = frozenset(
-    {UnaryOp.Neg, Function.Min, Function.Max}
-    | {BinaryOp.Add, BinaryOp.Sub, BinaryOp.Mul, BinaryOp.Div, BinaryOp.Mod}
+_INDEX_ARITHMETIC: frozenset[Operation] = frozenset(
+    [
+        UnaryOp.Neg,
+        Function.Min,
+        Function.Max,
+        BinaryOp.Add,
+        BinaryOp.Sub,
+        BinaryOp.Mul,
+        BinaryOp.Div,
+        BinaryOp.Mod,
+    ]
 )
 
 
@@ -54,16 +71,9 @@ def _typed(e: ir.Expr, parts: Sequence[ir.Expr], type: ScalarType) -> ir.Expr:
     return e if e.type is type else replace(e, type=type)
 
 
-def _leaves(e: ir.Expr) -> list[ir.Expr]:
-    """What remains of `e` without the operators that index arithmetic has."""
-    if operation(e) not in _INDEX_ARITHMETIC:
-        return [e]
-    return [leaf for part in operands(e) for leaf in _leaves(part)]
-
-
 def _is_index_arithmetic(*exprs: ir.Expr) -> bool:
     """Where both control and data are allowed: a control value, or whole literals alone."""
-    leaves = [leaf for e in exprs for leaf in _leaves(e)]
+    leaves = leaves_of(exprs, _INDEX_ARITHMETIC)
     if all(isinstance(leaf, ir.Const) for leaf in leaves):
         return all(
             leaf.type is ScalarType.Int and abs(leaf.value) <= MAX_LITERAL
@@ -93,7 +103,7 @@ class Checker:
         return self._scope[name]
 
     def param(self, param: ir.Param) -> ir.Param:
-        if param.shape and param.type.is_control() and not param.type.is_bool():
+        if param.shape and is_index(param.type):
             _fail(param, f"a tensor cannot hold `{param.type}`", "use `i32` or `i64`")
         param = replace(param, shape=tuple(map(self.index, param.shape)))
         if any(isinstance(e, ir.Cast | ir.ReadConfig) for e in subexprs(param.shape)):
@@ -141,7 +151,7 @@ class Checker:
             case ir.For():
                 return [self.index(s.lo), self.index(s.hi)]
             case ir.Alloc():
-                if s.type.is_control() and not s.type.is_bool():
+                if is_index(s.type):
                     _fail(s, f"a `{s.type}` cannot be allocated", "use `i32` or `i64`")
                 return list(map(self.index, s.shape))
             case ir.WindowStmt():
@@ -247,9 +257,7 @@ class Checker:
                 if isinstance(e.value, int) and abs(e.value) >= 2**1023:
                     _fail(e, "this literal is too large for any type")
                 return replace(e, type=ScalarType.R) if e.type is ScalarType.Int else e
-            case ir.Var() | ir.ReadConfig() | ir.Stride() | ir.Cast() if (
-                e.type.is_control() and not e.type.is_bool()
-            ):
+            case ir.Var() | ir.ReadConfig() | ir.Stride() | ir.Cast() if is_index(e.type):
                 text = describe(e)
                 _fail(e, f"`{text}` is a control value, not data", f"convert it: `f32({text})`")
             case ir.Var():

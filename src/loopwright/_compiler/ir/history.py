@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from .base import Sym, memo_of
+from .errors import ArgumentTypeError
 from .nodes import Proc
 from .traverse import call_order
 
@@ -48,6 +49,16 @@ class ProcHandle:
 
     def __init__(self, root: Proc) -> None:
         self._root = root
+
+
+def root_of(p: object, caller: str) -> Proc:
+    """The IR of what a user passed to the public function `caller`."""
+    if not isinstance(p, ProcHandle):
+        raise ArgumentTypeError(
+            f"`{caller}` takes a proc, not {type(p).__name__}",
+            hint="decorate the function with @proc" if callable(p) else None,
+        )
+    return p._root
 
 
 def ancestry(proc: Proc) -> Iterator[Proc]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from . import nodes as ir
@@ -13,6 +13,9 @@ from .spelling import BINARY, BITWISE, COMPARISONS, CONNECTIVES, UNARY
 from .traverse import operands
 
 Operation = BinaryOp | UnaryOp | Function
+
+# These evaluate their later operands only as their first one says.
+LAZY = (Function.Select, BinaryOp.And, BinaryOp.Or)
 
 _ON_ANY_NUMBER = (Function.Min, Function.Max, Function.Abs, Function.Fma)
 
@@ -41,6 +44,23 @@ def operation(e: ir.Expr) -> Operation | None:
     if isinstance(e, ir.Binary) or isinstance(e, ir.Unary):
         return e.op
     return e.function if isinstance(e, ir.Intrinsic) else None
+
+
+def leaves_of(exprs: Iterable[ir.Expr], under: Container[Operation | None]) -> list[ir.Expr]:
+    """What remains of the expressions, in source order, without these operations at their tops."""
+    found = []
+    for e in exprs:
+        found += leaves_of(operands(e), under) if operation(e) in under else [e]
+    return found
+
+
+def conjuncts(conds: Iterable[ir.Expr]) -> list[ir.Expr]:
+    return leaves_of(conds, [BinaryOp.And])
+
+
+def is_index(type: ScalarType) -> bool:
+    """Is it a control integer? Unlike `is_indexable`, this is true of a stride."""
+    return type.is_control() and not type.is_bool()
 
 
 def spelt(op: Operation) -> str:

@@ -79,6 +79,11 @@ def operands(node: Expr | Stmt) -> tuple[Expr, ...]:
     return get(node) if get else ()
 
 
+def subscripts(use: Read | Window | Assign | Reduce) -> list[Subscript]:
+    """Its indices as a window has them: a plain index is a point."""
+    return [i if isinstance(i, Subscript) else Point(i) for i in use.idx]
+
+
 def _same(old: Sequence[object], new: Sequence[object]) -> bool:
     return len(old) == len(new) and all(map(is_, old, new))
 

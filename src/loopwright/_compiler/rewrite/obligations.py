@@ -18,7 +18,7 @@ from ..ir.base import Sym
 from ..ir.config import FieldSym
 from ..ir.errors import Counterexample, LimitError, SchedulingError
 from ..ir.printer import describe
-from ..ir.traverse import declared_syms, stmt_syms
+from ..ir.traverse import declared_syms, stmt_syms, subexprs
 from .cursors.statements import GapCursor, GapType, StmtCursor, StmtCursorPrototype
 from .places import places_in
 from .sites import context_in, lifetime, point_of
@@ -102,6 +102,12 @@ def require_stable_until(
                 if model := find_model([query, *joint_facts(write.ctx, at)]):
                     message = _CHANGES.format(expr=describe(exprs[-1]))
                     refuse_conflict(Conflict(write, use, model), message, "handle each use alone")
+
+
+def require_indices_initialised(cursor: StmtCursorPrototype, ctx: Context, e: ir.Expr) -> None:
+    """An uninitialised value may be computed with, but an index may not be one."""
+    indices = [x for x in subexprs([e]) if isinstance(x, ir.Cast) and x.type.is_indexable()]
+    require_initialised(cursor, ctx, indices)
 
 
 def require_initialised(

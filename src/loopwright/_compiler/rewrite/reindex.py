@@ -16,6 +16,7 @@ from ..ir.traverse import (
     is_buffer,
     operands,
     stmt_syms,
+    subscripts,
     with_blocks,
     with_exprs,
     with_operands,
@@ -81,8 +82,7 @@ def reindex(
         if not isinstance(e, ir.Read | ir.Window) or e.name is not name:
             return new
         assert isinstance(new, ir.Read | ir.Window)
-        idx = [i if isinstance(i, ir.Subscript) else ir.Point(i) for i in new.idx]
-        if (result := rule(Use(e, s, idx, is_argument))) is None:
+        if (result := rule(Use(e, s, subscripts(new), is_argument))) is None:
             return new
         at = tuple(i.at for i in result[1] if isinstance(i, ir.Point))
         if len(at) == len(result[1]):
@@ -98,7 +98,7 @@ def reindex(
         )
         if isinstance(s, ir.Assign | ir.Reduce) and s.name is name:
             assert isinstance(new, ir.Assign | ir.Reduce)
-            if result := rule(Use(s, s, [ir.Point(i) for i in new.idx], False)):
+            if result := rule(Use(s, s, subscripts(new), False)):
                 at = tuple(i.at for i in result[1] if isinstance(i, ir.Point))
                 return replace(new, name=result[0], idx=at)
         return with_blocks(new, [list(map(stmt, block)) for block in blocks(s)])

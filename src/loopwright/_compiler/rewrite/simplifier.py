@@ -17,7 +17,7 @@ from ..analysis.terms import Formula, Lin
 from ..ir import make
 from ..ir import nodes as ir
 from ..ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
-from ..ir.operators import adopts_type, constant, operation
+from ..ir.operators import adopts_type, constant, leaves_of, operation
 from ..ir.traverse import expr_key, operands, same_exprs, subexprs, with_operands
 
 _SUMS = (BinaryOp.Add, BinaryOp.Sub, BinaryOp.Mul, UnaryOp.Neg)
@@ -66,10 +66,8 @@ def equalities(cond: ir.Expr) -> dict[object, ir.Expr]:
     return {}
 
 
-def _leaves(e: ir.Expr) -> list[ir.Expr]:
-    if operation(e) not in _SUMS:
-        return [] if isinstance(e, ir.Const) else [e]
-    return [leaf for part in operands(e) for leaf in _leaves(part)]
+def _unknowns(e: ir.Expr) -> list[ir.Expr]:
+    return [leaf for leaf in leaves_of([e], _SUMS) if not isinstance(leaf, ir.Const)]
 
 
 def _is_literal(e: ir.Expr, value: int) -> bool:
@@ -155,7 +153,7 @@ class Simplifier:
 
     def _index(self, e: ir.Expr) -> ir.Expr:
         op = operation(e)
-        if op in _SUMS and not self._known and all(isinstance(x, ir.Var) for x in _leaves(e)):
+        if op in _SUMS and not self._known and all(isinstance(x, ir.Var) for x in _unknowns(e)):
             return self._sum(e)
         if op is None:
             e = with_operands(e, list(map(self.expr, operands(e), operand_types(e, e.type))))
@@ -173,7 +171,7 @@ class Simplifier:
 
     def _sum(self, e: ir.Expr) -> ir.Expr:
         sums = _Sums()
-        term, leaves = sums.recombined(sums.index(e)), _leaves(e)
+        term, leaves = sums.recombined(sums.index(e)), _unknowns(e)
         divides = any(operation(leaf) in (BinaryOp.Div, BinaryOp.Mod) for leaf in leaves)
         if not divides or len(term.terms) < len(leaves) or term != sums.index(e):
             return sums.expr(term)

@@ -26,6 +26,7 @@ from ..ir.traverse import (
     operands,
     same_exprs,
     subexprs,
+    subscripts,
     substitute_expr,
 )
 from .equations import System
@@ -155,10 +156,7 @@ class Match:
         if not isinstance(a, ir.Read | ir.Window):
             raise _differ(a, b)
         self._bind(b.name, ir.Read(a.name, (), ScalarType.R))
-        ours, theirs = (
-            [i if isinstance(i, ir.Subscript) else ir.Point(i) for i in e.idx] for e in (a, b)
-        )
-        self._uses.setdefault(b.name, []).append(_Use(theirs, ours))
+        self._uses.setdefault(b.name, []).append(_Use(subscripts(b), subscripts(a)))
         return None
 
     # Solving

@@ -17,6 +17,8 @@ import numpy as np
 
 from ..ir.errors import BuildError
 from ..ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
+from ..ir.operators import ON_INTEGERS
+from ..ir.spelling import COMPARISONS
 
 Operation: TypeAlias = Callable[..., Any]
 Operator: TypeAlias = UnaryOp | BinaryOp | Function
@@ -99,15 +101,6 @@ def _minimum(a: Any, b: Any) -> Any:
 def _maximum(a: Any, b: Any) -> Any:
     return a if a > b or a != a else b
 
-
-_COMPARISONS: dict[Operator, Operation] = {
-    BinaryOp.Lt: operator.lt,
-    BinaryOp.Le: operator.le,
-    BinaryOp.Eq: operator.eq,
-    BinaryOp.Ne: operator.ne,
-    BinaryOp.Gt: operator.gt,
-    BinaryOp.Ge: operator.ge,
-}
 
 _ON_ANY_NUMBER: dict[Operator, Operation] = {
     UnaryOp.Neg: operator.neg,
@@ -226,8 +219,8 @@ def _on_floats(op: Operator, t: ScalarType) -> Operation:
 @functools.cache
 def operation(op: Operator, t: ScalarType) -> Operation:
     """The function that applies `op` to operands of type `t`."""
-    if op in _COMPARISONS:
-        return _through(float, _COMPARISONS[op], bool) if t.is_float() else _COMPARISONS[op]
+    if op in COMPARISONS:
+        return _through(float, ON_INTEGERS[op], bool) if t.is_float() else ON_INTEGERS[op]
     if t.is_control():
         return _ON_CONTROL[op]
     return _on_floats(op, t) if t.is_float() else _on_integers(op, t)

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
-from ..ir.history import ProcHandle
+from ..ir.history import ProcHandle, root_of
 from ..ir.nodes import Proc
 from .export import compile_procs_to_strings, source_suffix
-from .interpreter import root_of
 from .kernel import Kernel
 from .lowering import lowered
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from ..analysis.precision import resolve_precisions
 from ..ir.errors import BuildError
-from ..ir.history import ProcHandle
+from ..ir.history import ProcHandle, root_of
 from ..ir.nodes import Param
-from .interpreter import root_of
 
 
 class Argument(NamedTuple):

@@ -7,18 +7,8 @@ from typing import Any
 
 from ..analysis.precision import resolve_precisions
 from ..ir.base import Sym
-from ..ir.errors import ArgumentTypeError
-from ..ir.history import ProcHandle
+from ..ir.history import ProcHandle, root_of
 from ..ir.nodes import Proc
-
-
-def root_of(p: object, caller: str) -> Proc:
-    if not isinstance(p, ProcHandle):
-        raise ArgumentTypeError(
-            f"`{caller}` takes a proc, not {type(p).__name__}",
-            hint="decorate the function with @proc" if callable(p) else None,
-        )
-    return p._root
 
 
 def interpret(p: ProcHandle, *args: object) -> None:

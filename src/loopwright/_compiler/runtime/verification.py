@@ -10,12 +10,11 @@ from ..analysis.wellformed import check_proc
 from ..backend.templates import check_template
 from ..frontend.typecheck import typecheck
 from ..ir import nodes as ir
-from ..ir.history import ProcHandle
+from ..ir.history import ProcHandle, root_of
 from ..ir.limits import check_limits
 from ..ir.scope import declarations
 from ..ir.traverse import call_order, clone, rewrite_stmts
 from .build import emit_files, targets_with_files
-from .interpreter import root_of
 
 Handle = TypeVar("Handle", bound=ProcHandle)
 

@@ -14,7 +14,7 @@ from ...ir.memory import Memory
 from ...ir.nodes import ScalarType
 from ...ir.printer import describe
 from .base import Cursor, CursorList
-from .expressions import ExprListCursor, expr_list
+from .expressions import ExprListCursor, shape_of
 from .marking import marked_part
 
 if TYPE_CHECKING:
@@ -47,9 +47,7 @@ class ArgCursor(Cursor):
         return bool(self._node.shape)
 
     def shape(self) -> ExprListCursor:
-        if not self.is_tensor():
-            raise CursorKindError(f"`{self.name()}` is a scalar, and has no shape", at=self)
-        return expr_list(self, self, (), len(self._node.shape))
+        return shape_of(self)
 
     def _operands(self) -> Sequence[ir.Expr]:
         return self._node.shape

@@ -9,7 +9,7 @@ from ...ir import nodes as ir
 from ...ir.base import Node
 from ...ir.config import Config
 from ...ir.display import Listing
-from ...ir.errors import ArgumentTypeError
+from ...ir.errors import ArgumentTypeError, CursorKindError
 from ...ir.nodes import ScalarType
 from ...ir.operators import spelt
 from ...ir.printer import describe
@@ -19,7 +19,7 @@ from .marking import marked_part
 
 if TYPE_CHECKING:
     from .arguments import ArgCursor
-    from .statements import BlockCursor, StmtCursor
+    from .statements import AllocCursor, BlockCursor, StmtCursor
 
 Path = tuple[int, ...]
 
@@ -39,6 +39,12 @@ def expr_list(
 ) -> ExprListCursor:
     cursors = [expr_cursor(owner, (*path, k)) for k in range(count)]
     return ExprListCursor(parent._proc, cursors, parent)
+
+
+def shape_of(buffer: AllocCursor | ArgCursor) -> ExprListCursor:
+    if not buffer.is_tensor():
+        raise CursorKindError(f"`{buffer.name()}` is a scalar, and has no shape", at=buffer)
+    return expr_list(buffer, buffer, (), len(buffer._node.shape))
 
 
 class ExprCursorPrototype(Cursor):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, overload
 from ...ir import nodes as ir
 from ...ir.base import Node
 from ...ir.config import Config
-from ...ir.errors import ArgumentTypeError, ArgumentValueError, CursorKindError
+from ...ir.errors import ArgumentTypeError, ArgumentValueError
 from ...ir.history import descent
 from ...ir.memory import Memory
 from ...ir.nodes import ScalarType
@@ -28,7 +28,7 @@ from .base import (
     checked_position,
     checked_slice,
 )
-from .expressions import ExprCursor, ExprListCursor, expr_cursor, expr_list
+from .expressions import ExprCursor, ExprListCursor, expr_cursor, expr_list, shape_of
 from .marking import marked_block, marked_gap, marked_stmt
 
 if TYPE_CHECKING:
@@ -316,9 +316,7 @@ class AllocCursor(StmtCursor, of=[ir.Alloc]):
         return bool(self._node.shape)
 
     def shape(self) -> ExprListCursor:
-        if not self.is_tensor():
-            raise CursorKindError(f"`{self.name()}` is a scalar, and has no shape", at=self)
-        return expr_list(self, self, (), len(self._node.shape))
+        return shape_of(self)
 
 
 class CallCursor(StmtCursor, of=[ir.Call]):

@@ -24,7 +24,7 @@ from ..cursors.expressions import ExprCursor
 from ..cursors.statements import ForCursor, StmtCursor
 from ..edit import Edit
 from ..kinds import AMemory, Expressions, Name, OptionalExpr, OptionalLoop, Statement
-from ..obligations import refuse_conflict, require, require_initialised
+from ..obligations import refuse_conflict, require, require_indices_initialised
 from ..primitive import primitive
 from ..sites import computed_type, context_at, expr_context, owner_of, scope_at
 from .values import is_lazy, retyped
@@ -61,9 +61,7 @@ def stage_expr(
             require(expr_context(use), cond, "`where` may be false at a use", use, hint)
     _require_unchanged(ctx, expr_cursors, before._node)
     if not any(_is_sure_to_run(use, before, over, cond) for use in expr_cursors):
-        # An uninitialised value may be computed with, but an index may not be one.
-        indices = [x for x in subexprs([e]) if isinstance(x, ir.Cast) and x.type.is_indexable()]
-        require_initialised(before, ctx, indices)
+        require_indices_initialised(before, ctx, e)
 
     name, span = Sym(new_name), owner_of(expr_cursors[0])._node.span
     idx = (make.var(over._node.name),) if over else ()

@@ -24,7 +24,7 @@ from ...ir.base import Sym
 from ...ir.errors import ArgumentValueError, Counterexample, SchedulingError
 from ...ir.printer import describe
 from ...ir.scope import Decl
-from ...ir.traverse import operands, same_exprs, subexprs, walk
+from ...ir.traverse import operands, same_exprs, subexprs, subscripts, walk
 from ..conversions import identity
 from ..cursors.statements import BlockCursor
 from ..edit import Edit
@@ -73,7 +73,7 @@ def staged_window(block: BlockCursor, window: Fragment) -> tuple[Sym, list[ir.Su
         _require_full_rank(window.text, e)
         e = Checker(scope).tensor(e)
         assert isinstance(e, ir.Read | ir.Window)
-        return e.name, [i if isinstance(i, ir.Subscript) else ir.Point(i) for i in e.idx]
+        return e.name, subscripts(e)
     ctx = context_at(block)
     sites = _sites(ctx, _with_own_uses(block._stmts, e.name), e.name)
     found = [access for site, some in sites.items() if site for access in some]

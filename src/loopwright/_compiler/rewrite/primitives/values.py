@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...analysis.accesses import Access, accesses
-from ...analysis.effects import LAZY, evaluated_operands, expr_reads, written_params
+from ...analysis.effects import evaluated_operands, expr_reads, written_params
 from ...analysis.flow import Flows
 from ...analysis.precision import concrete, converted_type
 from ...frontend.typecheck import Checker
@@ -16,7 +16,7 @@ from ...ir.base import Sym
 from ...ir.errors import ArgumentValueError, SchedulingError
 from ...ir.memory import DRAM
 from ...ir.nodes import ScalarType
-from ...ir.operators import adopts_type, operation
+from ...ir.operators import LAZY, adopts_type, operation
 from ...ir.printer import describe
 from ...ir.scope import Decl, declaration, declarations
 from ...ir.traverse import (
@@ -36,7 +36,13 @@ from ..cursors.expressions import ExprCursor
 from ..cursors.statements import BlockCursor
 from ..edit import Edit
 from ..kinds import Assignment, BlockOfTwo, Expressions, Name
-from ..obligations import refuse_conflict, require_initialised, require_stable, require_stable_until
+from ..obligations import (
+    refuse_conflict,
+    require_indices_initialised,
+    require_initialised,
+    require_stable,
+    require_stable_until,
+)
 from ..places import covering
 from ..primitive import primitive
 from ..sites import computed_type, context_at, following, lifetime, owner_of, scope_at, target_type
@@ -110,9 +116,7 @@ def bind_expr(proc: Procedure, expr_cursors: Expressions, new_name: Name) -> Edi
     ctx = context_at(block)
     require_stable_until(ctx, [e], owner, block._stmts, users.__contains__)
     if not any(_is_unguarded(use, block) for use in uses):
-        # An uninitialised value may be computed with, but an index may not be one.
-        indices = [x for x in subexprs([e]) if isinstance(x, ir.Cast) and x.type.is_indexable()]
-        require_initialised(block, ctx, indices)
+        require_indices_initialised(block, ctx, e)
     name, span = Sym(new_name), owner.span
     definition = ir.Alloc(name, type, (), DRAM, span), ir.Assign(name, (), e, span)
     edit = Edit.exprs(uses, lambda old: ir.Read(name, (), type, old.span))

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from ...analysis import solver, terms
@@ -14,7 +14,8 @@ from ...analysis.context import Context
 from ...ir import nodes as ir
 from ...ir.base import Sym
 from ...ir.errors import ArgumentValueError, LimitError
-from ...ir.nodes import BinaryOp, ScalarType
+from ...ir.nodes import ScalarType
+from ...ir.operators import conjuncts
 from ...ir.traverse import call_order, expr_syms, is_buffer, operands, subexprs, walk
 from ..arguments import stride_pins
 from ..evaluation import CONFIGS, Code, ConfigState, Env, compile_expr
@@ -44,7 +45,7 @@ class Space:
             self._depth[p.name] = self._depth_of(*p.shape, *pins)
             if p.name in expr_syms(*proc.preds):
                 self._due[self._depth[p.name]].append(functools.partial(self._lay_out, p))
-        for pred in _conjuncts(proc.preds):
+        for pred in conjuncts(proc.preds):
             self._due[self._depth_of(pred)].append(compile_expr(pred))
 
     def _depth_of(self, *exprs: ir.Expr) -> int:
@@ -193,11 +194,3 @@ def _value(e: ir.Expr, env: Env, unknown: int = _UNKNOWN_TRIPS) -> int:
 def _literals(exprs: Sequence[ir.Expr]) -> set[int]:
     constants = (e for e in subexprs(exprs) if isinstance(e, ir.Const) and e.type.is_indexable())
     return {abs(int(e.value)) for e in constants} - {0, 1}
-
-
-def _conjuncts(preds: Sequence[ir.Expr]) -> Iterator[ir.Expr]:
-    for pred in preds:
-        if isinstance(pred, ir.Binary) and pred.op is BinaryOp.And:
-            yield from _conjuncts((pred.lhs, pred.rhs))
-        else:
-            yield pred
