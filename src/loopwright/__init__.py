@@ -1,10 +1,10 @@
 """Write a kernel as a plain loop nest, make it fast with proved rewrites, and get C."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 __version__ = "0.1.0"
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from ._api import *  # noqa: F403
     from ._api import __all__ as __all__
 else:

@@ -99,7 +99,7 @@ def test_a_window_may_overhang_where_it_is_not_touched():
 @pytest.fixture
 def unproved(monkeypatch):
     """Parses procs that the proofs at definition would refuse, as a faulty rewrite might make."""
-    monkeypatch.setattr("loopwright._compiler.define.check_proc", lambda root: None)
+    monkeypatch.setattr("loopwright._compiler.runtime.verification.check_proc", lambda root: None)
 
     def define(body):
         @proc
