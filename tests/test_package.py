@@ -1,11 +1,16 @@
+import ast
 import configparser
 import os
+import re
 import shutil
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+
+from tools.manual.reference import public_modules
 
 ROOT = Path(__file__).parents[1]
 
@@ -65,13 +70,44 @@ def test_import_leaves_the_heavy_dependencies_alone():
 
 def test_public_names(golden):
     """Each of these is a promise. Adding one is a decision; removing one breaks users."""
-    modules = "cursors errors externs gpu ir memories primitives targets testing platforms".split()
     lines = []
-    for name in ["loopwright", *(f"loopwright.{module}" for module in modules)]:
-        module = __import__(name, fromlist=["*"])
-        assert all(hasattr(module, item) for item in module.__all__)
-        lines += [f"{name}.{item}" for item in sorted(module.__all__)]
+    for module in public_modules():
+        assert len(set(module.__all__)) == len(module.__all__), module.__name__
+        assert all(hasattr(module, name) for name in module.__all__), module.__name__
+        lines += [f"{module.__name__}.{name}" for name in sorted(module.__all__)]
     golden("\n".join(lines))
+
+
+def test_no_module_loads_an_optional_dependency_as_it_is_imported():
+    script = (
+        "import sys; from tools.manual.reference import public_modules;"
+        "list(public_modules()); print(*sys.modules)"
+    )
+    loaded = run(sys.executable, "-c", script, cwd=ROOT).split()
+    assert not {"torch", "jax", "wgpu", "IPython"} & set(loaded)
+
+
+def imports(path, package):
+    """The full name of each thing that a file imports."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", ["stdlib", "platforms", "apps", "benchmarks", "examples"])
+def test_imports_no_private_name_but_its_own(folder):
+    parents = ["loopwright"] if folder in ("stdlib", "platforms") else []
+    files = sorted((ROOT / folder).rglob("*.py"))
+    private = [
+        f"{path.relative_to(ROOT)}: {name}"
+        for path in files
+        for name in imports(path, ".".join([*parents, *path.parent.relative_to(ROOT).parts]))
+        if re.match(rf"loopwright(?!\.{folder}\.).*\._[^_]", name)
+    ]
+    assert files and private == []
 
 
 @pytest.mark.slow
