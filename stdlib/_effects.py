@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from loopwright import ir
-from loopwright.cursors import AllocCursor, ArgCursor, StmtCursor
+from loopwright.cursors import StmtCursor
 
 
-def symbol(declaration: AllocCursor | ArgCursor) -> ir.Sym:
-    node = declaration.node()
-    assert isinstance(node, ir.Alloc | ir.Param)
-    return node.name
+def symbol(cursor: Any) -> ir.Sym:
+    """What is declared, read or written at a cursor. Unlike a name, it cannot be shadowed."""
+    found: ir.Sym = cursor.node().name
+    return found
 
 
 def named_in(exprs: Iterable[ir.Expr]) -> set[ir.Sym]:

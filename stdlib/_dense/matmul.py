@@ -52,13 +52,14 @@ from .._nests import (
 )
 from .._records import recording
 from .._threads import require_threads
+from .._tiling import from_zero
 from ..inspection import get_observed_stmts, get_symbols
 from .kernels import TYPES
 from .plain import gemm, gemv, use
 from .products import Product, factors, is_product, layout, recognise
 from .regimes import Request, Shapes
 from .sharing import shared_gemm, shared_gemv
-from .steps import as_reduction, branches, element, from_zero, trip_counts, type_name
+from .steps import as_reduction, branches, element, trip_counts, type_name
 from .tile import Edges, machine_or_host, tile_for
 
 

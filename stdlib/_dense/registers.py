@@ -49,9 +49,10 @@ from .._nests import (
     without_guards,
 )
 from .._records import recording
+from .._tiling import from_zero
 from ..inspection import get_children
 from .lanes import guards_in, loops_named, peel_partial, select_instructions, unroll_named
-from .steps import as_reduction, branches, element, from_zero, trip_counts, type_name
+from .steps import as_reduction, branches, element, trip_counts, type_name
 from .tile import Edges, Tile, tile_for
 
 

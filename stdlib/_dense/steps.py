@@ -19,7 +19,7 @@ from loopwright.cursors import (
     ReduceCursor,
     StmtCursor,
 )
-from loopwright.primitives import commute_expr, fold_into_reduce, shift_loop, simplify, specialize
+from loopwright.primitives import commute_expr, fold_into_reduce, specialize
 
 from .._moving import sink_beside
 from .._nests import declaration, expect, literal, scopes
@@ -92,12 +92,6 @@ def _asserted(p: Procedure, size: ir.Sym) -> range:
                 if op in (ir.BinaryOp.Eq, ir.BinaryOp.Le, ir.BinaryOp.Lt):
                     most = min(most, int(n) - (op is ir.BinaryOp.Lt))
     return range(least, most + 1)
-
-
-def from_zero(p: Procedure, loop: ForCursor) -> Procedure:
-    if literal(p.forward(loop).lo().node()) == 0:
-        return p
-    return simplify(shift_loop(p, loop, 0))
 
 
 def branches(

@@ -27,18 +27,10 @@ from loopwright.primitives import (
     unfold_reduce,
 )
 
+from .._accesses import accesses_in
 from .._nests import expect, permute, privatize, statements
 from ._operations import Planner
-from ._shapes import (
-    accesses,
-    concrete,
-    else_of,
-    expr_at,
-    is_literal,
-    operation,
-    parts,
-    source,
-)
+from ._shapes import concrete, else_of, expr_at, is_literal, operation, parts, source
 from ._staging import Stager, StuckError
 
 Write = AssignCursor | ReduceCursor
@@ -88,7 +80,9 @@ class Lowering(Stager):
     def _untangle(self, loop: ForCursor) -> bool:
         """A later statement may read an element that the first is yet to write, or write one that
         it is yet to read. Load the first kind ahead, and move the second kind up."""
-        written = {s.name for s in accesses([self._body(loop)[0].node()]) if isinstance(s, ir.Stmt)}
+        written = {
+            s.name for s in accesses_in([self._body(loop)[0].node()]) if isinstance(s, ir.Stmt)
+        }
         for s in [s for top in self._body(loop)[1:] for s in statements(top)]:
             for path, e in parts(s.node()):
                 if isinstance(e, ir.Read) and e.name in written - self._private:

@@ -30,6 +30,7 @@ from loopwright.primitives import (
     unroll_loop,
 )
 
+from .._accesses import reads_data
 from .._nests import expect, fresh_at, literal, statements, variable
 from .._recorded import Divided, cut_loop_, divide, divide_loop_, specialize_
 from ._lanes import Lowering
@@ -43,12 +44,7 @@ from ._reductions import (
     spread_over_lanes,
     spread_over_vectors,
 )
-from ._shapes import (
-    body_of,
-    else_of,
-    expr_at,
-    reads_data,
-)
+from ._shapes import body_of, else_of, expr_at
 from ._staging import Guarded
 from ._unit import Unit
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from loopwright import externs, ir
 from loopwright.memories import DRAM
 
+from .._accesses import Access, slope
 from .._nests import variables
 from ._shapes import (
-    Access,
     Declaration,
     Path,
     concrete,
@@ -20,7 +20,6 @@ from ._shapes import (
     movement,
     operation,
     source,
-    step,
 )
 from ._unit import Role, Unit
 
@@ -171,7 +170,7 @@ class Planner:
 
     def _from_index(self, e: ir.Expr, type: ir.ScalarType) -> Role | None:
         if isinstance(e, ir.Cast) and e.arg.type.is_indexable():
-            return self.unit.role("iota", type) if step(e.arg, self.lane) == 1 else None
+            return self.unit.role("iota", type) if slope(e.arg, self.lane) == 1 else None
         return self.unit.role("mask_first", type) if limit_sign(e, self.lane) == 1 else None
 
     def _candidates(self, e: ir.Expr, type: ir.ScalarType) -> list[tuple[str, tuple[Path, ...]]]:
@@ -209,7 +208,7 @@ def limit_sign(e: ir.Expr, variable: ir.Sym) -> int | None:
     if not isinstance(e, ir.Binary) or not e.lhs.type.is_indexable():
         return None
     sign = {_Op.Lt: 1, _Op.Le: 1, _Op.Gt: -1, _Op.Ge: -1}.get(e.op)
-    lhs, rhs = step(e.lhs, variable), step(e.rhs, variable)
+    lhs, rhs = slope(e.lhs, variable), slope(e.rhs, variable)
     if sign is None or lhs is None or rhs is None or abs(lhs - rhs) != 1:
         return None
     return sign * (lhs - rhs)

@@ -20,17 +20,11 @@ from loopwright.primitives import (
     inline_window,
 )
 
+from .._accesses import accesses_in
+from .._effects import symbol
 from .._nests import fresh, statements, variable, variables
 from .._recorded import stage_mem_
-from ._shapes import (
-    accesses,
-    body_of,
-    concrete,
-    declarations,
-    is_literal,
-    name_of,
-    source,
-)
+from ._shapes import body_of, concrete, declarations, is_literal, source
 from ._unit import Unit
 
 _MATH = ("Exp", "Exp2", "Log", "Log2", "Sin", "Cos", "Tanh", "Pow")
@@ -59,11 +53,11 @@ def without_aliases(p: Procedure, loop: ForCursor) -> Procedure:
     for s in list(statements(loop.body())):
         p = inline_window(p, s) if isinstance(s, WindowStmtCursor) else p
     loop = p.forward(loop)
-    idx = [i for access in accesses(body_of(loop)) for i in access.idx]
+    idx = [i for access in accesses_in(body_of(loop)) for i in access.idx]
     indices = {e.name for e in ir.subexprs(idx) if isinstance(e, ir.Read) and not e.idx}
-    allocs = {name_of(s): s for s in statements(loop.body()) if isinstance(s, AllocCursor)}
+    allocs = {symbol(s): s for s in statements(loop.body()) if isinstance(s, AllocCursor)}
     for s in list(statements(loop.body()))[::-1]:
-        if isinstance(s, AssignCursor) and (name := name_of(s)) in indices & allocs.keys():
+        if isinstance(s, AssignCursor) and (name := symbol(s)) in indices & allocs.keys():
             with contextlib.suppress(SchedulingError):
                 p = delete_buffer(inline_assign(p, s), allocs[name])
                 indices |= {e.name for e in ir.subexprs([s.rhs().node()]) if isinstance(e, ir.Read)}
@@ -73,7 +67,7 @@ def without_aliases(p: Procedure, loop: ForCursor) -> Procedure:
 def with_own_scalars(p: Procedure, loop: ForCursor) -> Procedure:
     """Where each iteration sets an outer scalar and then reads it, give it one of its own."""
     local = {s.name for s in ir.walk(body_of(loop)) if isinstance(s, ir.Alloc)}
-    read = {e.name for e in accesses(body_of(loop)) if isinstance(e, ir.Read)}
+    read = {e.name for e in accesses_in(body_of(loop)) if isinstance(e, ir.Read)}
     for s in statements(loop.body()):
         node = s.node()
         if isinstance(node, ir.Assign) and not node.idx and node.name in read - local:

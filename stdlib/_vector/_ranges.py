@@ -16,13 +16,13 @@ from loopwright.primitives import (
     surely,
 )
 
+from .._accesses import accesses_in, reads_data, slope
 from .._nests import expect, statements, variable
 from .._recorded import cut_loop_, specialize_
 from ..inspection import IndexRange, get_my_stmt, index_range_analysis
 from ._operations import limit_sign
 from ._shapes import (
     Path,
-    accesses,
     body_of,
     conjuncts,
     declarations,
@@ -31,9 +31,7 @@ from ._shapes import (
     movement,
     operation,
     parts,
-    reads_data,
     source,
-    step,
     unit_strides,
 )
 
@@ -44,7 +42,7 @@ def by_stride(p: Procedure, loop: ForCursor) -> tuple[Procedure, list[ForCursor]
     """Where rows of window arguments may or may not be contiguous, make a version for each case."""
     loop = p.forward(loop)
     declared, known, tests = declarations(loop), unit_strides(loop), []
-    for access in accesses(body_of(loop)):
+    for access in accesses_in(body_of(loop)):
         if moves := movement(access, variable(loop)):
             buffer, axis = source(declared, access.name, moves[0])
             is_open = isinstance(buffer, ir.Param) and buffer.is_window
@@ -99,7 +97,7 @@ def _index_tests(loop: ForCursor) -> list[ExprCursor]:
 
 
 def _closing_speed(e: ir.Expr, loop: ForCursor) -> int | None:
-    a, b = (step(side, variable(loop)) for side in ir.operands(e))
+    a, b = (slope(side, variable(loop)) for side in ir.operands(e))
     return None if a is None or b is None else a - b
 
 

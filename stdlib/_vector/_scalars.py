@@ -22,9 +22,11 @@ from loopwright.cursors import (
 )
 from loopwright.primitives import bind_expr, set_memory, set_precision
 
+from .._effects import symbol
 from .._nests import Stmts, block_at, expect, require_proc, statements, stmt_at
 from .._recorded import stage_mem_
 from .._records import recording
+from .._scope import WHOLE
 from ..inspection import (
     are_exprs_equal,
     get_unique_names,
@@ -33,9 +35,8 @@ from ..inspection import (
     is_mul,
     is_select,
 )
-from ..inspection._arguments import INV
 from ..inspection._traversal import operands
-from ._shapes import declarations, element, expr_at, name_of, parts, source
+from ._shapes import declarations, element, expr_at, parts, source
 
 Exprs = ExprCursor | ExprListCursor | Sequence[ExprCursor] | str
 # The operands of a fused operation. The expressions of an inner list share one operand.
@@ -73,19 +74,19 @@ def bind_and_set_expr(
     old = set(declarations(uses[0]))
     proc = bind_expr(proc, uses, new_name or next(get_unique_names(proc)))
     allocs = (s for s in statements(proc.body()) if isinstance(s, AllocCursor))
-    alloc = next(s for s in allocs if name_of(s) not in old)
+    alloc = next(s for s in allocs if symbol(s) not in old)
     fill = expect(AssignCursor, alloc.next())
     reads = [
         expr_at(s, path)
         for s in statements(fill.expand(0, None))
         for path, e in parts(s.node())
-        if isinstance(e, ir.Read) and e.name is name_of(alloc)
+        if isinstance(e, ir.Read) and e.name is symbol(alloc)
     ]
     return _placed(proc, alloc, precision, memory), Bound(alloc, fill.rhs(), reads)
 
 
 def _memory_of(access: ExprCursor | StmtCursor) -> type[Memory]:
-    return source(declarations(access), name_of(access))[0].mem
+    return source(declarations(access), symbol(access))[0].mem
 
 
 def stage_expr_into_memory(
@@ -133,7 +134,7 @@ def _writes(p: Procedure, block: Stmts | InvalidCursor) -> list[AssignCursor | R
 
 def stage_compute(
     proc: Procedure,
-    block: Stmts | InvalidCursor = INV,
+    block: Stmts | InvalidCursor = WHOLE,
     precision: Any = "R",
     memory: type[Memory] = DRAM,
     children_ops: Sequence[Rule] = (),
@@ -176,9 +177,9 @@ def dealias(proc: Procedure, stmt: Stmts) -> Procedure:
     if not isinstance(s, AssignCursor | ReduceCursor):
         raise ArgumentTypeError("expected an assignment or a reduction", at=s)
     declared = declarations(s)
-    taken = {source(declared, name_of(s))[0]}
+    taken = {source(declared, symbol(s))[0]}
     for read in _value_reads(s.rhs()):
-        buffer, _ = source(declared, name_of(read))
+        buffer, _ = source(declared, symbol(read))
         if buffer in taken:
             proc = bind_and_set_expr(proc, read, "R", buffer.mem)
         taken.add(buffer)
@@ -191,7 +192,7 @@ def _value_reads(e: Cursor) -> list[ReadCursor]:
     return [read for part in operands(e) for read in _value_reads(part)]
 
 
-def dealiasing_pass(proc: Procedure, block: Stmts | InvalidCursor = INV) -> Procedure:
+def dealiasing_pass(proc: Procedure, block: Stmts | InvalidCursor = WHOLE) -> Procedure:
     """`dealias` at every write."""
     for s in _writes(proc, block):
         proc = dealias(proc, s)

@@ -18,12 +18,12 @@ from loopwright.cursors import (
 )
 from loopwright.primitives import FormattedExprStr
 
-from .._nests import scopes, variables
+from .._accesses import Access, slope
+from .._nests import scopes
 from ..inspection._traversal import operands
 
 # The position of an operand of a statement, then of one of its operands, and so on.
 Path = tuple[int, ...]
-Access = ir.Read | ir.Assign | ir.Reduce
 Declaration = ir.Param | ir.Alloc | ir.WindowStmt
 
 
@@ -64,10 +64,6 @@ def is_lazy(e: ir.Expr) -> bool:
     return operation(e) in (ir.Function.Select, ir.BinaryOp.And, ir.BinaryOp.Or)
 
 
-def reads_data(*exprs: ir.Expr) -> bool:
-    return any(isinstance(e, ir.Read | ir.ReadConfig) for e in ir.subexprs(exprs))
-
-
 def is_literal(e: ir.Expr) -> bool:
     """Is it data whose value is made of literals, so that it takes its type from its place?"""
     if e.type is not ir.ScalarType.R or isinstance(e, ir.Read | ir.ReadConfig | ir.Cast):
@@ -79,33 +75,9 @@ def concrete(type: ir.ScalarType) -> ir.ScalarType:
     return ir.ScalarType.F32 if type is ir.ScalarType.R else type
 
 
-def step(e: ir.Expr, variable: ir.Sym) -> int | None:
-    """How far an index moves when the variable rises by one, if that is constant."""
-    if variable not in variables(e):
-        return 0
-    match e:
-        case ir.Var():
-            return 1
-        case ir.Unary(op=ir.UnaryOp.Neg, arg=arg):
-            return _scaled(step(arg, variable), -1)
-        case ir.Binary(op=ir.BinaryOp.Add | ir.BinaryOp.Sub, lhs=lhs, rhs=rhs):
-            a, b = step(lhs, variable), step(rhs, variable)
-            return None if a is None or b is None else a + b if e.op is ir.BinaryOp.Add else a - b
-        case (
-            ir.Binary(op=ir.BinaryOp.Mul, lhs=ir.Const(value=factor), rhs=other)
-            | ir.Binary(op=ir.BinaryOp.Mul, lhs=other, rhs=ir.Const(value=factor))
-        ):
-            return _scaled(step(other, variable), int(factor))
-    return None
-
-
-def _scaled(value: int | None, factor: int) -> int | None:
-    return None if value is None else value * factor
-
-
 def movement(access: Access, variable: ir.Sym) -> tuple[int, int] | None:
     """The one dimension along which an access moves, and its step, if it is as simple as that."""
-    moving = [(dim, k) for dim, i in enumerate(access.idx) if (k := step(i, variable)) != 0]
+    moving = [(dim, k) for dim, i in enumerate(access.idx) if (k := slope(i, variable)) != 0]
     if len(moving) != 1 or moving[0][1] is None:
         return None
     return moving[0][0], moving[0][1]
@@ -156,20 +128,6 @@ def _stride_test(e: ir.Expr, holds: bool) -> dict[tuple[ir.Sym, int], bool]:
         ):
             return {(s.name, s.dim): holds and n == 1}
     return {}
-
-
-def accesses(stmts: Sequence[ir.Stmt]) -> Iterator[Access]:
-    for s in ir.walk(stmts):
-        yield from (e for e in ir.subexprs(ir.operands(s)) if isinstance(e, ir.Read))
-        if isinstance(s, ir.Assign | ir.Reduce):
-            yield s
-
-
-def name_of(cursor: StmtCursor | ExprCursor) -> ir.Sym:
-    """The buffer that is declared, read or written there."""
-    node = cursor.node()
-    assert isinstance(node, Access | ir.Alloc)
-    return node.name
 
 
 def else_of(branch: IfCursor) -> list[StmtCursor]:

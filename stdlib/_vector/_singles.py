@@ -19,7 +19,7 @@ from loopwright.primitives import (
     unroll_loop,
 )
 
-from .._effects import mentioned
+from .._effects import mentioned, symbol
 from .._nests import (
     Loop,
     Stmts,
@@ -40,7 +40,7 @@ from ..inspection import get_enclosing_loop
 from ._loops import from_zero
 from ._reductions import reductions_in, spread
 from ._scalars import Exprs, bind_and_set_expr
-from ._shapes import else_of, name_of, parts
+from ._shapes import else_of, parts
 
 _INTERLEAVED_TAILS = ("cut", "cut_and_guard", "recursive", "specialize")
 
@@ -150,7 +150,7 @@ def _spread(
 def _unrolled(p: Procedure, allocs: list[AllocCursor], lanes: ForCursor) -> Procedure:
     for alloc in allocs:
         loops = [s for s in p.forward(alloc).expand(0, None) if isinstance(s, ForCursor)]
-        ends = [s for s in loops if name_of(alloc) in mentioned(s)]
+        ends = [s for s in loops if symbol(alloc) in mentioned(s)]
         p = unroll_loop(unroll_loop(p, ends[0]), ends[-1])
     p = unroll_loop(p, lanes)
     for alloc in allocs:

@@ -12,9 +12,10 @@ from loopwright.memories import DRAM_STACK
 from loopwright.platforms import Machine
 from loopwright.primitives import FormattedExprStr, call_site_mem_aware_replace, set_memory
 
+from .._accesses import Access
 from .._nests import expect, fresh, statements
 from .._recorded import stage_mem_
-from ._shapes import Access, concrete, declarations, expr_at, parts, source
+from ._shapes import concrete, declarations, expr_at, parts, source
 
 
 class Role(NamedTuple):

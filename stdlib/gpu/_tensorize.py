@@ -28,6 +28,7 @@ from loopwright.primitives import (
     stage_mem,
 )
 
+from .._accesses import Access
 from .._nests import (
     arrange,
     chain,
@@ -53,7 +54,6 @@ from ._cores import Core
 from ._staging import cooperate
 
 Write = AssignCursor | ReduceCursor
-Access = ir.Assign | ir.Reduce | ir.Read
 
 # A strip in shared memory has rows of one cache line, padded so that no fragment's rows collide.
 _STRIP_COLUMNS, _STRIP_PADDING = 32, 8

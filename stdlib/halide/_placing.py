@@ -8,6 +8,7 @@ from loopwright import LoopwrightError, Procedure, ir
 from loopwright.cursors import AllocCursor, BlockCursor, ForCursor, StmtCursor
 from loopwright.primitives import recompute
 
+from .._accesses import reads_data
 from .._effects import symbol, written
 from .._index_text import Span, names_in, substituted
 from .._moving import loops_round
@@ -52,13 +53,8 @@ def compute_before(
 
 
 def _is_rectangular(loop: ForCursor, loops: Sequence[ForCursor]) -> bool:
-    used = variables(loop.lo().node(), loop.hi().node())
-    return not _reads_data(loop) and used.isdisjoint(map(variable, loops))
-
-
-def _reads_data(loop: ForCursor) -> bool:
-    bounds = ir.subexprs(ir.operands(loop.node()))
-    return any(isinstance(e, ir.Read | ir.ReadConfig) for e in bounds)
+    bounds = ir.operands(loop.node())
+    return not reads_data(*bounds) and variables(*bounds).isdisjoint(map(variable, loops))
 
 
 def _narrowed(
@@ -67,7 +63,7 @@ def _narrowed(
     """The loops that step along a dimension, each with its iterations that touch the region."""
     ours = set(loops_round(producer[0]))
     for loop in statements(producer):
-        if not isinstance(loop, ForCursor) or _reads_data(loop):
+        if not isinstance(loop, ForCursor) or reads_data(*ir.operands(loop.node())):
             continue
         if symbol(alloc) not in written(loop):
             continue

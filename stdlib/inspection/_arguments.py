@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from loopwright import ArgumentTypeError, Procedure
 from loopwright.cursors import Cursor, InvalidCursor
-from loopwright.ir import Sym
+
+from .._nests import require_proc
 
 C = TypeVar("C", bound=Cursor)
-
-# As a default, this stands for the whole proc.
-INV = InvalidCursor()
 
 
 def forwarded(proc: Procedure, cursor: Cursor) -> Cursor:
     """An `InvalidCursor` stays as it is, so that `is_loop(p, c.next())` can be false."""
-    if not isinstance(proc, Procedure):
-        raise ArgumentTypeError(f"the first argument must be a Procedure, not {proc!r}")
+    require_proc(proc)
     return cursor if isinstance(cursor, InvalidCursor) else proc.forward(cursor)
 
 
@@ -30,9 +27,3 @@ def of_kind(cursor: object, kind: type[C]) -> C:
 
 def forwarded_as(proc: Procedure, cursor: Cursor, kind: type[C]) -> C:
     return of_kind(forwarded(proc, cursor), kind)
-
-
-def symbol_of(cursor: Any) -> Sym:
-    """The variable that a cursor names. Unlike a name, it cannot be shadowed."""
-    symbol: Sym = cursor.node().name
-    return symbol

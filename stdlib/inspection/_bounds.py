@@ -16,7 +16,8 @@ from loopwright import (
 )
 from loopwright import cursors as c
 
-from ._arguments import forwarded, of_kind, symbol_of
+from .._effects import symbol
+from ._arguments import forwarded, of_kind
 from ._index_range import Atom, IndexRange, as_range, between, exactly, least, without_base
 from ._navigation import get_observed_stmts, lineage, visible
 from ._traversal import nlr_stmts
@@ -187,7 +188,7 @@ def _buffer(scope: c.StmtCursor, name: str, dim: int) -> ir.Sym:
         rank = len(found.shape()) if found.is_tensor() else 0
     if dim not in range(rank):
         raise ArgumentValueError(f"`{name}` has no dimension {dim!r} among {rank}", at=found)
-    return symbol_of(found)
+    return symbol(found)
 
 
 def bounds_inference(

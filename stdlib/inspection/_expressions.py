@@ -9,7 +9,8 @@ from loopwright import Procedure
 from loopwright import cursors as c
 from loopwright.cursors import Cursor
 
-from ._arguments import forwarded_as, of_kind, symbol_of
+from .._effects import symbol
+from ._arguments import forwarded_as, of_kind
 from ._traversal import nlr, operands
 
 
@@ -17,11 +18,11 @@ def _label(e: Cursor) -> object:
     """All that tells an expression from another of its class with the same operands."""
     match e:
         case c.ReadCursor():
-            return symbol_of(e)
+            return symbol(e)
         case c.WindowExprCursor():
-            return symbol_of(e), [isinstance(i, tuple) for i in e.idx()]
+            return symbol(e), [isinstance(i, tuple) for i in e.idx()]
         case c.StrideExprCursor():
-            return symbol_of(e), e.dim()
+            return symbol(e), e.dim()
         case c.LiteralCursor():
             return repr(e.value()), e.type()
         case c.BinaryOpCursor() | c.UnaryOpCursor():

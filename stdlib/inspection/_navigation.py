@@ -19,7 +19,8 @@ from loopwright import cursors as c
 from loopwright.cursors import Cursor
 from loopwright.ir import Sym
 
-from ._arguments import forwarded_as, of_kind, symbol_of
+from .._effects import symbol
+from ._arguments import forwarded_as, of_kind
 from ._traversal import inner_stmts
 
 
@@ -186,13 +187,13 @@ def visible(stmt: c.StmtCursor) -> Iterator[Declaration]:
     yield from stmt.proc().args()
 
 
-def storage(stmt: c.StmtCursor, symbol: Sym) -> c.AllocCursor | c.ArgCursor | None:
+def storage(stmt: c.StmtCursor, name: Sym) -> c.AllocCursor | c.ArgCursor | None:
     """Where a buffer that `stmt` uses is declared, seen through window statements."""
     for declaration in visible(stmt):
-        if symbol_of(declaration) is symbol:
+        if symbol(declaration) is name:
             if not isinstance(declaration, c.WindowStmtCursor):
                 return declaration
-            symbol = symbol_of(declaration.winexpr())
+            name = symbol(declaration.winexpr())
     return None
 
 
@@ -203,6 +204,6 @@ def get_declaration(proc: Procedure, ctxt: Cursor, name: str) -> c.AllocCursor |
         ctxt = ctxt[0] if isinstance(ctxt, c.BlockCursor) else ctxt.anchor()
     stmt = get_my_stmt(proc, ctxt)
     for declaration in visible(stmt):
-        if declaration.name() == name and (found := storage(stmt, symbol_of(declaration))):
+        if declaration.name() == name and (found := storage(stmt, symbol(declaration))):
             return found
     raise SchedulingError(f"no buffer or argument `{name}` is in scope here", at=stmt)

@@ -19,7 +19,8 @@ from loopwright.cursors import (
     WindowExprCursor,
 )
 
-from ._arguments import forwarded, forwarded_as, of_kind, symbol_of
+from .._effects import symbol
+from ._arguments import forwarded, forwarded_as, of_kind
 from ._navigation import storage
 
 
@@ -60,7 +61,7 @@ def is_copy(proc: Procedure, c: Cursor) -> bool:
         return False
     if c.rhs().type().is_indexable():
         return False
-    target, source = storage(c, symbol_of(c)), storage(c, symbol_of(c.rhs()))
+    target, source = storage(c, symbol(c)), storage(c, symbol(c.rhs()))
     return target is not None and source is not None and target.mem() is source.mem()
 
 
@@ -150,7 +151,7 @@ def check_call_mem_types(call_cursor: Cursor) -> bool:
     for arg, param in zip(call.args(), call.subproc().args(), strict=True):
         is_buffer = param.is_tensor() or not param.type().is_control()
         if is_buffer and isinstance(arg, ReadCursor | WindowExprCursor):
-            given = storage(call, symbol_of(arg))
+            given = storage(call, symbol(arg))
             if given and not issubclass(given.mem(), param.mem()):
                 return False
     return True

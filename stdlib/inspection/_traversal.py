@@ -9,7 +9,8 @@ from loopwright import Procedure
 from loopwright import cursors as c
 from loopwright.cursors import Cursor
 
-from ._arguments import INV, forwarded
+from .._scope import WHOLE
+from ._arguments import forwarded
 
 
 def inner_stmts(cursor: Cursor) -> list[Cursor]:
@@ -76,29 +77,29 @@ def _backwards(cursors: Iterator[Cursor]) -> Iterator[Cursor]:
     yield from reversed(list(cursors))
 
 
-def get_children(proc: Procedure, cursor: Cursor = INV, lr: bool = True) -> Iterator[Cursor]:
+def get_children(proc: Procedure, cursor: Cursor = WHOLE, lr: bool = True) -> Iterator[Cursor]:
     """A cursor's operands, then its statements. The proc's are its arguments and its body."""
     cursor = forwarded(proc, cursor)
     children = _children(cursor) if cursor else _roots(proc, cursor)
     yield from children if lr else reversed(children)
 
 
-def nlr(proc: Procedure, cursor: Cursor = INV) -> Iterator[Cursor]:
+def nlr(proc: Procedure, cursor: Cursor = WHOLE) -> Iterator[Cursor]:
     """The cursor and all under it, in source order, parents first."""
     return _preorder(_roots(proc, cursor), _children, lr=True)
 
 
-def nrl(proc: Procedure, cursor: Cursor = INV) -> Iterator[Cursor]:
+def nrl(proc: Procedure, cursor: Cursor = WHOLE) -> Iterator[Cursor]:
     """Right to left, parents first."""
     return _preorder(_roots(proc, cursor), _children, lr=False)
 
 
-def lrn(proc: Procedure, cursor: Cursor = INV) -> Iterator[Cursor]:
+def lrn(proc: Procedure, cursor: Cursor = WHOLE) -> Iterator[Cursor]:
     """Left to right, children first."""
     return _backwards(nrl(proc, cursor))
 
 
-def rln(proc: Procedure, cursor: Cursor = INV) -> Iterator[Cursor]:
+def rln(proc: Procedure, cursor: Cursor = WHOLE) -> Iterator[Cursor]:
     """Right to left, children first."""
     return _backwards(nlr(proc, cursor))
 
@@ -108,17 +109,17 @@ def _stmts(proc: Procedure, block: Cursor, lr: bool) -> Iterator[Cursor]:
     return (cursor for cursor in found if isinstance(cursor, c.StmtCursor))
 
 
-def nlr_stmts(proc: Procedure, block: Cursor = INV) -> Iterator[Cursor]:
+def nlr_stmts(proc: Procedure, block: Cursor = WHOLE) -> Iterator[Cursor]:
     """The statements of `nlr`."""
     return _stmts(proc, block, lr=True)
 
 
-def lrn_stmts(proc: Procedure, block: Cursor = INV) -> Iterator[Cursor]:
+def lrn_stmts(proc: Procedure, block: Cursor = WHOLE) -> Iterator[Cursor]:
     """The statements of `lrn`."""
     return _backwards(_stmts(proc, block, lr=False))
 
 
-def get_symbols(proc: Procedure, cursor: Cursor = INV) -> Iterator[str]:
+def get_symbols(proc: Procedure, cursor: Cursor = WHOLE) -> Iterator[str]:
     """The name at each declaration and use of a variable or a function, in `lrn` order."""
     for part in lrn(proc, cursor):
         if isinstance(part, c.CallCursor):
