@@ -25,6 +25,7 @@ from pathlib import Path
 import pytest
 
 from loopwright import Procedure
+from support.installed import require
 from tools.manual.reference import module_page, public_modules
 
 ROOT = Path(__file__).parents[1]
@@ -84,8 +85,7 @@ def test_examples_run_and_print_what_they_show(page, capsys, monkeypatch, tmp_pa
 def test_commands_succeed(page, tmp_path):
     script = "".join(block["code"] for block in blocks(page) if block["language"] == "sh")
     for program in set(re.findall(r"^(?:cmake|make)\b", script, re.MULTILINE)):
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
+        require(program)
     ignored = shutil.ignore_patterns("build", "out")
     folder = shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=ignored)
     files = defaultdict(str)

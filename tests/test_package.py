@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.installed import require
 from tools.manual.reference import public_modules
 
 ROOT = Path(__file__).parents[1]
@@ -113,8 +114,7 @@ def test_imports_no_private_name_but_its_own(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installs_and_works_outside_the_checkout(source, tmp_path):
-    if not shutil.which("git"):
-        pytest.skip("git is not installed")
+    require("git")
     clone = tmp_path / "clone"
     run("git", "clone", "--quiet", ROOT, clone)
     run(sys.executable, "-m", "venv", tmp_path / "venv")

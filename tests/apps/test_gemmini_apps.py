@@ -8,7 +8,8 @@ import pytest
 from apps import gemmini_conv, gemmini_matmul
 from loopwright import build, ir
 from loopwright.platforms.gemmini.model import INCLUDE_DIRECTORY
-from support.c_programs import compile_c, require
+from support.c_programs import compile_c
+from support.installed import require
 
 APPS = {"matmul": gemmini_matmul, "conv": gemmini_conv}
 rng = np.random.default_rng(0)

@@ -14,8 +14,9 @@ from apps import sgemm
 from loopwright import LoopwrightError, build, cli, compile_procs, interpret
 from loopwright.platforms import MACHINES, native
 from loopwright.stdlib._dense.tile import Blocks, tile_for
-from support.c_programs import compile_c, require
+from support.c_programs import compile_c
 from support.dense import fenced_integers, with_small_caches
+from support.installed import require
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,7 +9,7 @@ from ml_dtypes import bfloat16
 from apps import tenstorrent_add, tenstorrent_matmul
 from loopwright import build
 from loopwright.targets import emit_files
-from support.emulated import needs
+from support.installed import needs
 
 APPS = {"add": tenstorrent_add, "matmul": tenstorrent_matmul}
 slow, has_cxx = needs("c++")

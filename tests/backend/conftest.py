@@ -1,6 +1,7 @@
 import pytest
 
-from support.c_programs import STRICT, require
+from support.c_programs import STRICT
+from support.installed import require
 
 UBSAN = ["-fsanitize=undefined,float-cast-overflow"]
 

@@ -26,7 +26,8 @@ from loopwright import (
     proc,
 )
 from loopwright.memories import AMX_TILE, AVX2, DRAM_STACK, DRAM_STATIC
-from support.c_programs import assert_agree, compile_c, require, run_main
+from support.c_programs import assert_agree, compile_c, run_main
+from support.installed import require
 
 
 @config

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from loopwright import ParseError, build, compile_procs, config, instr, parse_proc, proc
-from support.c_programs import compile_c, require, run_main
+from support.c_programs import compile_c, run_main
+from support.installed import require
 
 AWKWARD = """
     int double restrict new template this threadIdx NULL errno INFINITY M_PI I linux free expf main

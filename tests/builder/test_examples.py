@@ -8,7 +8,7 @@ import pytest
 from loopwright import build, interpret
 from loopwright.builder import Builder, cos, sin
 from loopwright.platforms import cuda
-from support.emulated import needs
+from support.installed import needs
 
 NEEDS_WGPU = pytest.mark.skipif(not importlib.util.find_spec("wgpu"), reason="wgpu not installed")
 TARGETS = [

@@ -25,7 +25,7 @@ from loopwright import (
 from loopwright.platforms import cuda
 from loopwright.platforms.cuda import Global, emulator
 from loopwright.platforms.cuda.emulator import DeviceArray
-from support.emulated import needs
+from support.installed import needs
 
 pytestmark = needs("g++")
 

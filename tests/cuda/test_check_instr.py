@@ -14,7 +14,7 @@ from loopwright.platforms.cuda.testing import check_instr
 from loopwright.platforms.cuda.testing._check import run_checks
 from loopwright.platforms.cuda.testing._shipped import shipped_checks, subjects
 from loopwright.testing import InstrMismatchError
-from support.emulated import needs
+from support.installed import needs
 
 pytestmark = needs("g++")
 

@@ -1,6 +1,5 @@
 """Emitted CUDA, compiled by nvcc and run by the emulator."""
 
-import shutil
 import subprocess
 
 import numpy as np
@@ -10,14 +9,14 @@ from loopwright import build, compile_procs, externs, interpret, parse_proc
 from loopwright.gpu import Group, Space
 from loopwright.platforms import cuda
 from support import cuda_samples as samples
+from support.installed import require
 
 pytestmark = pytest.mark.slow
 STRICT = ["-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]
 
 
 def run(directory, *command):
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
+    require(command[0])
     done = subprocess.run(command, cwd=directory, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
@@ -108,8 +107,7 @@ def halves(*shape):
 
 
 def emulated(p):
-    if not shutil.which("g++"):
-        pytest.skip("g++ is not installed")
+    require("g++")
     return build(p, "cuda-emulator")
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from loopwright import ArgumentValueError, BuildError, KernelError, proc
 from loopwright.platforms.cuda import Global, emulator
-from support.emulated import needs
+from support.installed import needs, require
 
 pytestmark = needs("g++")
 
@@ -34,8 +34,7 @@ def probe(which: index, x: f32[4096] @ Global, y: f32[4096] @ Global):
 
 @pytest.fixture(scope="module", params=["g++", "clang++"])
 def kernel(request):
-    if not shutil.which(request.param):
-        pytest.skip(f"{request.param} is not installed")
+    require(request.param)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CXX", request.param)
         return emulator.build(probe, source=PROBES.read_text())

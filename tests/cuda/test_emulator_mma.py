@@ -11,7 +11,7 @@ import numpy as np
 from loopwright import proc
 from loopwright.platforms.cuda import Global, emulator
 from loopwright.platforms.cuda.emulator._toolchain import SONAME, compile_cuda, compile_runtime
-from support.emulated import needs
+from support.installed import needs
 
 pytestmark = needs("g++")
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.emulated import environment_for_emulated_nvcc, needs
+from support.emulated import environment_for_emulated_nvcc
+from support.installed import needs
 
 pytestmark = needs("g++")
 

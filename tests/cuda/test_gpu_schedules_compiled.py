@@ -12,6 +12,7 @@ import pytest
 
 from loopwright import build, compile_procs
 from support.gpu_schedules import APPS, LAYOUTS, LIBRARY, PRODUCTS, tensorized
+from support.installed import require
 
 pytestmark = pytest.mark.slow
 
@@ -31,8 +32,7 @@ ALIGNED = {"hgemm": (256, 128, 208), "softmax": (2, 4096), "transpose": (128, 19
 
 @functools.cache
 def emulated(case):
-    if not shutil.which("g++"):
-        pytest.skip("needs g++")
+    require("g++")
     return build(case.scheduled(), "cuda-emulator")
 
 

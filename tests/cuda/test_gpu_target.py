@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from support.emulated import EMULATED_NVCC, TOOLKIT, environment_for_emulated_nvcc, needs
+from support.emulated import EMULATED_NVCC, TOOLKIT, environment_for_emulated_nvcc
+from support.installed import needs
 
 pytestmark = needs("g++")
 

@@ -9,7 +9,7 @@ from apps import cuda_hgemm
 from loopwright import KernelError
 from loopwright.platforms import cuda
 from loopwright.platforms.cuda import emulator
-from support.emulated import needs
+from support.installed import needs
 
 pytestmark = needs("g++")
 

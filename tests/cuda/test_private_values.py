@@ -7,7 +7,7 @@ import numpy as np
 from loopwright import build, proc
 from loopwright.platforms import cuda
 from loopwright.platforms.cuda import Global, Registers
-from support.emulated import needs
+from support.installed import needs
 
 pytestmark = needs("g++")
 

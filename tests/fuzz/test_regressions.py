@@ -8,7 +8,7 @@ import pytest
 from fuzz import native, trial
 from fuzz.faults import Case
 from loopwright import SchedulingError, TypeCheckError, interpret
-from support.c_programs import require
+from support.installed import require
 
 
 def case(program, *steps):

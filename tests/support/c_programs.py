@@ -1,22 +1,14 @@
 """Compile emitted C as strictly as we promise, alone or with a hand-written `main`."""
 
 import os
-import shutil
 import subprocess
 
 import numpy as np
-import pytest
 
 from loopwright import build, compile_procs, interpret
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
 SANITIZED = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-
-
-def require(program):
-    if not shutil.which(program):
-        pytest.skip(f"{program} is not installed")
-    return program
 
 
 def compile_c(directory, *args, compiler=None):

@@ -2,21 +2,10 @@
 
 import os
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
-import pytest
-
 from loopwright.platforms.cuda.emulator._toolchain import SONAME, compile_runtime
-
-
-def needs(*programs):
-    """Marks for slow tests that run these programs."""
-    missing = [program for program in programs if not shutil.which(program)]
-    reason = f"{' and '.join(missing)} not installed"
-    return [pytest.mark.slow, pytest.mark.skipif(bool(missing), reason=reason)]
-
 
 TOOLKIT = Path(__file__).with_name("emulated_toolkit")
 EMULATED_NVCC = shlex.join([sys.executable, str(TOOLKIT / "nvcc.py")])

@@ -11,7 +11,7 @@ from ml_dtypes import bfloat16, finfo
 from loopwright import build, interpret
 from loopwright.platforms import tenstorrent
 from loopwright.primitives import make_instr
-from support.emulated import needs
+from support.installed import needs
 from support.tensix_procs import by_hand
 
 pytestmark = needs("c++")

@@ -11,7 +11,7 @@ from ml_dtypes import bfloat16
 from loopwright import ArgumentValueError, KernelError, build
 from loopwright.platforms.tenstorrent import emit, model
 from support import tensix_procs
-from support.emulated import needs
+from support.installed import needs
 from support.tensix_procs import by_hand
 
 pytestmark = needs("c++")

@@ -8,7 +8,7 @@ import pytest
 from loopwright import ArgumentValueError, KernelError
 from loopwright.platforms.tenstorrent import emit, model
 from support import tensix_procs
-from support.emulated import needs
+from support.installed import needs
 
 pytestmark = needs("c++")
 rng = np.random.default_rng(0)

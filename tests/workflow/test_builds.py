@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import loopwright
+from support.installed import require
 
 pytestmark = pytest.mark.slow
 
@@ -23,8 +24,7 @@ def project(tmp_path):
 
 
 def run(project, *command, status=0):
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
+    require(command[0])
     env = {**os.environ, "LC_ALL": "C.UTF-8"}
     done = subprocess.run(command, cwd=project, env=env, capture_output=True, text=True)
     assert bool(done.returncode) == bool(status), done.stdout + done.stderr
