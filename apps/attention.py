@@ -23,7 +23,6 @@ from loopwright.stdlib import pack, parallelize, register_tile, tile_shape, vect
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 # With their weights, this many rows of V about fill L1.
 KEYS = 48
@@ -104,8 +103,4 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     return parallelize(p, ["b", "block"], threads, when=f"B * S * (S + 32) >= {threads * 2048}")
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

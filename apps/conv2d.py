@@ -32,7 +32,6 @@ from loopwright.stdlib import pack, parallelize, register_tile, tile_shape, vect
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 PIXELS = "f64(N) * f64(H) * f64(W)"
 
@@ -187,8 +186,4 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     return in_blocks(p, few_pixels, width, streaming(machine), threads, tiles=False)
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

@@ -34,7 +34,6 @@ from loopwright.stdlib.gpu import (
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "schedule_simple", "schedule_wmma", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 
 @proc
@@ -112,8 +111,4 @@ def schedule(threads: int = 1, stages: int = 4) -> Procedure:
     return insert_barriers(prefetch_fragments(p, main_loop))
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

@@ -21,7 +21,6 @@ from loopwright.stdlib.accelerators import (
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 TILE = 16
 # The accumulator holds 8 rows of 16 pixels by 8 tiles of 16 channels.
@@ -96,8 +95,4 @@ def schedule(threads: int = 1) -> Procedure:
     return double_buffer(hoist_configs(p), "c_tile")
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

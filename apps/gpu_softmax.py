@@ -33,7 +33,6 @@ from loopwright.stdlib.gpu import (
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 # For rows of up to each length, the threads of a block. Each holds length / threads elements.
 THREADS = {128: 32, 1024: 128, 4096: 256, 16384: 512}
@@ -104,8 +103,4 @@ def schedule(threads: int = 1) -> Procedure:
     return p
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

@@ -15,7 +15,6 @@ from loopwright.stdlib import batch_loop, insert_prefetch, parallelize, vectoriz
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 BATCH, LONG_ROW = 16, 256  # A batch of X and of Y fills a 32 KiB cache.
 
@@ -67,8 +66,4 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     return p
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

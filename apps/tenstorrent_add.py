@@ -14,7 +14,6 @@ from loopwright.stdlib.accelerators import (
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 TILE = 32
 BLOCK = 8  # the tiles of bf16 that Dst holds
@@ -46,8 +45,4 @@ def schedule(threads: int = 1) -> Procedure:
     return to_cores(p, "i_tile j_block")
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

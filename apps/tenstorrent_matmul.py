@@ -16,7 +16,6 @@ from loopwright.stdlib.accelerators import (
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 TILE = 32
 BLOCK = 2  # 2 by 2 tiles of f32 fill Dst, and a square needs the fewest loads
@@ -58,8 +57,4 @@ def schedule(threads: int = 1) -> Procedure:
     return to_cores(p, "i_block j_block")
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

@@ -20,7 +20,6 @@ from loopwright.stdlib.tpu import stage_block, tile_to_grid
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 # The largest of these that divides the sizes is a block's side. Twice the side halves the loads.
 SIDES = (512, 256, 128)
@@ -70,8 +69,4 @@ def schedule(threads: int = 1) -> Procedure:
     return p
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

@@ -10,7 +10,6 @@ from loopwright.stdlib import schedule_transpose
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 
 @proc
@@ -28,8 +27,4 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     return schedule_transpose(algorithm, "i", machine, threads)
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick
