@@ -10,10 +10,11 @@ from loopwright import ArgumentTypeError, ArgumentValueError, Procedure, Schedul
 from loopwright.cursors import AllocCursor, BlockCursor, ForCursor, IfCursor, InvalidCursor
 from loopwright.primitives import parallelize_loop, specialize
 
+from ._effects import symbol, written
 from ._moving import sink_into
 from ._nests import Loop, expect, loop_at, nest
 from ._records import recording
-from .inspection import get_observed_stmts, get_symbols
+from .inspection import get_observed_stmts
 
 
 class Parallelized(NamedTuple):
@@ -62,9 +63,9 @@ def require_threads(threads: object) -> None:
 
 def _with_private_scratch(p: Procedure, loop: ForCursor) -> Procedure:
     """If `loop` races, move into it each buffer whose values last for one iteration only."""
-    used = set(get_symbols(p, loop))
+    filled = written(loop)
     shared = [
-        s for s in get_observed_stmts(loop) if isinstance(s, AllocCursor) and s.name() in used
+        s for s in get_observed_stmts(loop) if isinstance(s, AllocCursor) and symbol(s) in filled
     ]
     try:
         if shared:

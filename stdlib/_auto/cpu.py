@@ -18,7 +18,7 @@ from ..passes._matmuls import Products, product_at
 from ..passes._tiles import use_register_tiles
 from ..passes._transposes import turn_reused, use_transposes
 from .prepare import Stage, is_on_gpu, prepared, run_stages
-from .teams import share_nests
+from .teams import Teams
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +52,7 @@ def for_cpu(p: Procedure, machine: Machine, threads: int, options: Options) -> P
         return p
     scaled = _scaled(machine, options.cache_share)
     products = Products(scaled, threads, options.rows, options.slivers)
+    teams = Teams(threads, products.with_teams)
     stages: list[Stage] = [
         prepared,
         partial(inline_producers, recompute=options.recompute),
@@ -65,8 +66,9 @@ def for_cpu(p: Procedure, machine: Machine, threads: int, options: Options) -> P
         partial(turn_reused, machine=machine),
         partial(use_transposes, machine=machine, threads=threads, tile=options.tile),
         partial(jam_rows, rows=options.jam),
-        partial(share_nests, threads=threads, with_teams=products.with_teams),
+        teams.share_nests,
         partial(vectorize_loops, machine=machine, unroll=options.unroll, stream=options.stream),
+        teams.with_serial_copies,
         products.with_kernels,
     ]
     return run_stages(p, stages)

@@ -31,6 +31,7 @@ from ..gpu import coarsen, insert_barriers, reduce_over_block, tile_to_grid, to_
 from ..halide import rfactor
 from ..passes._fusion import fuse_neighbours, inline_producers
 from ..passes._gpu_matmuls import on_plain_cores, on_tensor_cores
+from ..passes._jamming import unroll_short_loops
 from ..passes._reading import accesses, at_each, carried_sums, is_contiguous, is_innermost, stores
 from .prepare import is_on_gpu, prepared, run_stages
 
@@ -38,7 +39,8 @@ Kernel = Callable[[Procedure, ForCursor], Procedure]
 
 _THREADS = 256
 _TILES = [_THREADS], [8, 32], [1, 8, 32]  # of threads, by the number of loops
-_SHORT_ROW = 32
+_SHORT_ROW, _LEAST_ROLLED = 32, 5
+_FEW_ROWS = 64  # which would leave most of a GPU idle if each had one thread
 _PART = 16 * _THREADS  # iterations of a flat reduction that one block takes
 _MOST_PRIVATE = 64  # elements of a buffer that a thread may keep in registers
 
@@ -48,7 +50,7 @@ def for_gpu(p: Procedure, has_tensor_cores: bool) -> Procedure:
     if p.is_instr() or is_on_gpu(p):
         return p
     # Arithmetic is cheaper there than memory is, so more is computed again.
-    plain = run_stages(p, [prepared, partial(inline_producers, recompute=32), fuse_neighbours])
+    plain = run_stages(p, [prepared, partial(inline_producers, recompute=32), _fused])
     products = [on_tensor_cores] * has_tensor_cores + [on_plain_cores]
     best: list[Kernel] = [partial(_product, ways=products), _by_rows, _by_elements, _in_parts]
     for kernels in (best, [_by_elements], []):
@@ -57,6 +59,13 @@ def for_gpu(p: Procedure, has_tensor_cores: bool) -> Procedure:
             q.c_code_str()  # Emission runs every proof.
             return q
     return p
+
+
+def _fused(p: Procedure) -> Procedure:
+    """Short loops would stand between a buffer and its uses. A block shares one sum at a time."""
+    if any(isinstance(s, AllocCursor) and s.is_tensor() for s in p.body()):
+        p = unroll_short_loops(p, _LEAST_ROLLED)
+    return fuse_neighbours(p, keeps_sums_apart=True)
 
 
 def _launched(p: Procedure, stmts: Sequence[StmtCursor], kernels: Sequence[Kernel]) -> Procedure:
@@ -142,8 +151,15 @@ def _product(
 def _by_rows(p: Procedure, root: ForCursor) -> Procedure:
     """A block shares each pass over a row, so that neighbouring threads read neighbours."""
     p, grid = _grid(p, root)
-    passes = [s for s in statements(grid[-1].body()) if isinstance(s, ForCursor)]
-    if not passes or not all(is_innermost(s) and _walks_a_row(s) for s in passes):
+    inner = (s for s in statements(grid[-1].body()) if isinstance(s, ForCursor))
+    passes = [s for s in inner if loops_round(s)[-1] == grid[-1]]
+    if math.prod(constant_trips(loop) or math.inf for loop in grid) <= _FEW_ROWS:
+        for each in passes:
+            p = _flattened(p, each)
+        is_worth_it = all(_is_long(p.forward(each)) for each in passes)
+    else:
+        is_worth_it = all(map(_suits_a_block, passes))
+    if not passes or not is_worth_it:
         raise SchedulingError("it makes no passes over rows", at=root)
     p = tile_to_grid(p, grid[0], [1] * len(grid))
     for each in passes:
@@ -151,9 +167,27 @@ def _by_rows(p: Procedure, root: ForCursor) -> Procedure:
     return p
 
 
+def _flattened(p: Procedure, root: ForCursor) -> Procedure:
+    """One loop for a pass over a plane of literal shape, such as a batch norm makes."""
+    for inner in nest(p.forward(root))[1:]:
+        inner = p.forward(inner)
+        if not constant_trips(inner) or carried_sums(inner) != carried_sums(p.forward(root)):
+            break
+        p = mult_loops(from_zero(from_zero(p, root), inner), root, root.name())
+    return p
+
+
+def _is_long(loop: ForCursor) -> bool:
+    return (constant_trips(loop) or _SHORT_ROW) >= _SHORT_ROW
+
+
 def _walks_a_row(loop: ForCursor) -> bool:
-    is_long = (constant_trips(loop) or _SHORT_ROW) >= _SHORT_ROW
-    return is_long and any(is_contiguous(a, variable(loop)) for a in accesses(loop))
+    return _is_long(loop) and any(is_contiguous(a, variable(loop)) for a in accesses(loop))
+
+
+def _suits_a_block(loop: ForCursor) -> bool:
+    """A sum round other loops is a convolution's, whose threads read neighbours as they are."""
+    return _walks_a_row(loop) and (is_innermost(loop) or not carried_sums(loop))
 
 
 def _shared_by_a_block(p: Procedure, loop: ForCursor) -> Procedure:

@@ -6,13 +6,13 @@ import contextlib
 from collections.abc import Collection
 
 from loopwright import LoopwrightError, Procedure
-from loopwright.cursors import CallCursor, ForCursor, IfCursor, StmtCursor
-from loopwright.primitives import divide_loop, simplify
+from loopwright.cursors import BlockCursor, CallCursor, ForCursor, IfCursor, StmtCursor
+from loopwright.primitives import bind_loop, divide_loop, simplify, specialize
 
 from .._index_text import constant_trips
 from .._moving import loops_round
-from .._nests import fresh, nest, statements, variable, variables
-from .._threads import parallelize
+from .._nests import expect, fresh, nest, statements, variable, variables
+from .._threads import parallelize, size_condition
 from .._tiling import from_zero
 from ..halide import rfactor
 from ..passes._reading import (
@@ -26,30 +26,53 @@ from ..passes._reading import (
 
 _WORTH_A_TEAM = 2**17  # operations, loads and stores
 _RUN, _ROWS = 2**13, 64  # iterations that a thread takes at once: of a flat loop, of an outer one
-_IN_A_CALL = 2**12  # a guess at the work of a kernel
+_IN_A_CALL, _IN_AN_INSTRUCTION = 2**12, 8  # guesses at their work
 
 
-def share_nests(p: Procedure, threads: int, with_teams: Collection[Procedure]) -> Procedure:
-    """`with_teams` are callees that will have teams of their own."""
+class Teams:
+    """Two steps. Passes between them are quicker, since they see each nest once."""
 
-    def has_team(s: StmtCursor) -> bool:
+    def __init__(self, threads: int, with_teams: Collection[Procedure]) -> None:
+        """`with_teams` are callees that will have teams of their own."""
+        self._threads, self._with_teams = threads, with_teams
+        self._tests: list[tuple[BlockCursor, str]] = []
+
+    def share_nests(self, p: Procedure) -> Procedure:
+        return at_each(p, None, ForCursor, self._share) if self._threads > 1 else p
+
+    def with_serial_copies(self, p: Procedure) -> Procedure:
+        """For sizes that are not worth a fork."""
+        for block, test in self._tests:
+            with contextlib.suppress(LoopwrightError):
+                q = specialize(p, block, size_condition(test))
+                serial = expect(IfCursor, q.forward(block)[0]).orelse()
+                assert isinstance(serial, BlockCursor)
+                for s in statements(serial):
+                    if isinstance(s, ForCursor) and not is_sequential(s):
+                        q = bind_loop(q, s, "seq")
+                p = q
+        return p
+
+    def _share(self, p: Procedure, loop: ForCursor) -> Procedure:
+        if loops_round(loop) or any(map(self._has_team, statements(loop))):
+            return p
+        factor, sizes = max(map(_work, statements(loop)), key=lambda w: (len(w[1]), w[0]))
+        if not sizes and factor < _WORTH_A_TEAM:
+            return p
+        q = _shared(p, loop, self._threads)
+        if sizes and q is not p:
+            test = f"{' * '.join(sizes)} >= {_WORTH_A_TEAM // factor}"
+            self._tests.append((q.forward(loop).as_block(), test))
+        return q
+
+    def _has_team(self, s: StmtCursor) -> bool:
         if isinstance(s, CallCursor):
             callee = s.subproc()
-            return callee in with_teams or any(map(has_team, statements(callee.body())))
+            return callee in self._with_teams or any(map(self._has_team, statements(callee.body())))
         return isinstance(s, ForCursor) and not is_sequential(s)
-
-    def step(p: Procedure, loop: ForCursor) -> Procedure:
-        is_taken = loops_round(loop) or any(map(has_team, statements(loop)))
-        return p if is_taken else _shared(p, loop, threads)
-
-    return at_each(p, None, ForCursor, step) if threads > 1 else p
 
 
 def _shared(p: Procedure, loop: ForCursor, threads: int) -> Procedure:
-    factor, sizes = max((_work(s) for s in statements(loop)), key=lambda w: (len(w[1]), w[0]))
-    if not sizes and factor < _WORTH_A_TEAM:
-        return p
-    when = f"{' * '.join(sizes)} >= {_WORTH_A_TEAM // factor}" if sizes else None
     carried = carried_sums(loop)
     if not carried and not is_innermost(loop):
         # Few iterations would leave threads idle, so the loops inside are shared too.
@@ -57,7 +80,7 @@ def _shared(p: Procedure, loop: ForCursor, threads: int) -> Procedure:
         few = (k for k, each in enumerate(loops) if (constant_trips(each) or 0) >= 8 * threads)
         for depth in range(next(few, len(loops) - 1) + 1, 0, -1):
             with contextlib.suppress(LoopwrightError):
-                return parallelize(p, loops[:depth], threads, when)
+                return parallelize(p, loops[:depth], threads)
         return p
     trips = constant_trips(loop)
     run = _RUN if is_innermost(loop) else _ROWS
@@ -66,7 +89,7 @@ def _shared(p: Procedure, loop: ForCursor, threads: int) -> Procedure:
     p = simplify(divide_loop(from_zero(p, loop), loop, run, names, tail="min"))
     for name in sorted(carried):
         p = rfactor(p, name, loop)
-    return parallelize(p, loop, threads, when)
+    return parallelize(p, loop, threads)
 
 
 def _work(s: StmtCursor) -> tuple[int, list[str]]:
@@ -76,7 +99,8 @@ def _work(s: StmtCursor) -> tuple[int, list[str]]:
     around = loops_round(s)
     beside = [each for each in around[-1].body() if not isinstance(each, ForCursor)]
     factor = 1 + operations(*beside) + sum(bool(access.idx) for access in accesses(*beside))
-    factor = _IN_A_CALL if isinstance(s, CallCursor) else factor
+    if isinstance(s, CallCursor):
+        factor = _IN_AN_INSTRUCTION * len(beside) if s.subproc().is_instr() else _IN_A_CALL
     sizes = []
     for loop in around:
         if trips := constant_trips(loop):

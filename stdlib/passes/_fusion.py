@@ -19,6 +19,7 @@ from ._matmuls import is_operand
 from ._reading import (
     accesses,
     at_each,
+    carried_sums,
     is_innermost,
     is_sequential,
     local_buffers,
@@ -51,8 +52,9 @@ def fuse_rows(p: Procedure, strip: int | None) -> Procedure:
     return at_each(p, None, AllocCursor, _lifted)
 
 
-def fuse_neighbours(p: Procedure) -> Procedure:
-    return at_each(at_each(p, None, ForCursor, _with_followers), None, AllocCursor, _shrunk)
+def fuse_neighbours(p: Procedure, keeps_sums_apart: bool = False) -> Procedure:
+    p = at_each(p, None, ForCursor, lambda p, loop: _with_followers(p, loop, keeps_sums_apart))
+    return at_each(p, None, AllocCursor, _shrunk)
 
 
 def _is_scratch(alloc: AllocCursor) -> bool:
@@ -92,8 +94,10 @@ def _is_conversion(store: AssignCursor) -> bool:
     return isinstance(value, ir.Cast) and isinstance(value.arg, ir.Read)
 
 
-def _with_followers(p: Procedure, loop: ForCursor) -> Procedure:
-    def is_loose(s: StmtCursor) -> bool:
+def _with_followers(p: Procedure, loop: ForCursor, keeps_sums_apart: bool) -> Procedure:
+    def is_loose(s: ForCursor) -> bool:
+        if keeps_sums_apart and carried_sums(s):
+            return False
         return not any(isinstance(each, CallCursor) or is_operand(each) for each in statements(s))
 
     def fits(other: ForCursor) -> bool:

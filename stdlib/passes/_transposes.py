@@ -11,6 +11,7 @@ from loopwright.platforms import Machine
 from loopwright.primitives import divide_loop, simplify
 
 from .._dense import pack, schedule_transpose
+from .._dense.steps import trip_counts
 from .._effects import written
 from .._index_text import constant_trips
 from .._moving import loops_round, put_in_order
@@ -51,12 +52,14 @@ def _turned(p: Procedure, loop: ForCursor, machine: Machine, threads: int, tile:
     around = [each for each in loops_round(loop) if nest(each)[-1] == loop]
     if not around or not is_innermost(loop) or not all(map(is_sequential, around)):
         return p
+    name, lanes = variable(loop), machine.lanes()
+    strided = [a for a in accesses(loop) if not (is_fixed(a, name) or is_contiguous(a, name))]
+    is_remnant = any(not constant_trips(s) and trip_counts(s)[-1] < lanes for s in (*around, loop))
+    if not strided or is_remnant:
+        return p
     with contextlib.suppress(LoopwrightError):
         return schedule_transpose(p, around[0], machine, threads if len(around) == 1 else 1)
-    name, lanes = variable(loop), machine.lanes()
-    uses = list(accesses(loop))
-    strided = [a for a in uses if not (is_fixed(a, name) or is_contiguous(a, name))]
-    if not strided or any(a.name in written(loop) for a in strided):
+    if any(a.name in written(loop) for a in strided):
         return p
     for across in around:
         is_long = min(constant_trips(each) or lanes for each in (across, loop)) >= lanes

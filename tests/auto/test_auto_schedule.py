@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import importlib
 import random
+import re
 import shutil
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fuzz import meaning, programs
 from fuzz.library import program
 from loopwright import *
+from loopwright import ir
 from loopwright.stdlib import auto_schedule, passes, tensor
 from loopwright.testing import assert_equivalent
 
@@ -49,6 +51,7 @@ PROGRAMS = {
     "channels first": (channels_first, (2, 5, 18), (6, 2, 3, 3)),
     "forces": (forces, (41, 3)),
     "symmetric": (lambda x: x + x.T, (203, 203)),
+    "planes": (lambda x: x - x.max((0, 2), keepdims=True), (9, 5, 30)),
     "records": (lambda a, b: a @ b, (101, 4, 4), (101, 4, 4)),
 }
 
@@ -96,6 +99,35 @@ def test_a_matrix_that_is_read_both_ways_is_turned_by_tiles():
     text = check("symmetric")
     assert "x_turned: f32[32, 128]" in text
     assert "strided" not in text
+
+
+@pytest.mark.parametrize(
+    "function, shape, least",
+    [
+        (lambda x: (x.min(), x.max()), (70, 300), 70),
+        (lambda x: x.sum((0, 2)), (9, 5, 30), 5),
+        (lambda x: (x * x).sum(-1) + 1, (80, 70, 3), 10),
+    ],
+)
+def test_a_gpu_gets_enough_blocks(function, shape, least):
+    p = tensor.jit(function).algorithm(np.empty(shape, np.float32))
+    counts = re.findall(r"blocks\(0, (\d+)\)", str(auto_schedule(p, "cuda")))
+    assert max(map(int, counts)) >= least
+
+
+def test_small_sizes_do_not_fork():
+    p = parse_proc("""
+def double(m: size, n: size, x: f32[m, n]):
+    for i in seq(0, m):
+        for j in seq(0, n):
+            x[i, j] = 2.0 * x[i, j]
+""")
+    q = auto_schedule(p, threads=2)
+    (test,) = q.body()
+    assert test.body()[0].node().kind is ir.LoopKind.Par
+    assert test.orelse()[0].node().kind is ir.LoopKind.Seq
+    for n in (3, 301):
+        assert_equivalent(p, q, sizes={"m": n, "n": n}, trials=1)
 
 
 def test_recurrences_run_side_by_side():
