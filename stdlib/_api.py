@@ -24,7 +24,6 @@ from ._tiling import (
     tile_loops,
     tile_loops_bottom_up,
 )
-from ._transpose import schedule_transpose
 from ._tuning import Trial, Tuned, autotune
 from ._unrolling import (
     interleave_outer_loop_with_inner_loop,
@@ -76,7 +75,6 @@ __all__ = [
     "reorder_stmt_forward",
     "repeate",
     "round_loop",
-    "schedule_transpose",
     "specialize_",
     "stage_mem_",
     "tile_loops",

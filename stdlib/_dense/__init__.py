@@ -4,6 +4,7 @@ from .kernels import microkernel
 from .matmul import schedule_matmul
 from .packing import insert_prefetch, pack
 from .registers import register_tile, tile_shape
+from .transpose import schedule_transpose
 
 __all__ = [
     "insert_prefetch",
@@ -11,5 +12,6 @@ __all__ = [
     "pack",
     "register_tile",
     "schedule_matmul",
+    "schedule_transpose",
     "tile_shape",
 ]

@@ -240,6 +240,9 @@ def _any_shape(
     if may_be_mild:
         stacks = _by_rows(machine, type, max(1, min(2 * line // lanes, 4)))
         add(f"({is_mild})", in_blocks(plain, stacks, "transpose_by_strips", j=2 * width))
-    add("", in_blocks(plain, _by_columns(machine, type), "transpose_by_blocks", i=_BLOCK_ROWS))
+    by_columns = _by_columns(machine, type)
+    if may_exceed(beyond_l2):
+        add(exceeds(beyond_l2), in_blocks(plain, by_columns, "transpose_tall", i=_BLOCK_ROWS))
+    add("", in_blocks(plain, by_columns, "transpose_by_blocks", i=_BLOCK_ROWS // 4))
     otherwise = cases.pop("")
     return rename(use(plain, plain, otherwise, cases), "transpose_any_shape")

@@ -11,11 +11,12 @@ from support.fenced import Fenced
 
 SHAPES = [(m, n) for m in (1, 3, 7, 8, 13, 16, 23, 70) for n in (1, 3, 4, 7, 12, 39, 128)]
 LARGE = [(3, 30001), (30001, 3), (12, 7001), (300, 301), (67, 256), (261, 384), (516, 131)]
+CROWDED = [(255, 513), (37, 511), (257, 384), (45, 683), (101, 341), (67, 1026)]
 
 
 def with_tiny_caches(machine):
     """Small matrices then go the ways that large ones do."""
-    return dataclasses.replace(machine, l2_bytes=2**14, l3_bytes=2**18)
+    return dataclasses.replace(machine, l2_bytes=2**14, l3_bytes=2**19)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,7 @@ def test_the_app_against_guard_pages(machine, threads):
     p = transpose.schedule(threads, with_tiny_caches(machine))
     assert p.derives_from(transpose.algorithm)
     kernel, fences = build(p), (Fenced(2**22), Fenced(2**22))
-    for m, n in [*SHAPES, *LARGE, (700, 900)]:
+    for m, n in [*SHAPES, *LARGE, *CROWDED, (700, 900), (516, 259)]:
         for at_end in (False, True):
             x, y = (
                 f.array(s, np.float32, at_end)
