@@ -6,8 +6,8 @@ from typing import no_type_check
 
 from loopwright import Procedure, proc
 from loopwright.platforms import Machine, native
-from loopwright.stdlib import cse, parallelize, unroll_and_jam, vectorize
-from loopwright.stdlib.halide import compute_inline, dispatch, stage_loops
+from loopwright.stdlib import binary_specialize, cse, parallelize, unroll_and_jam, vectorize
+from loopwright.stdlib.halide import compute_inline, dispatch, split, stage_loops
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
@@ -44,13 +44,15 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
             p = vectorize(p, loop, machine, tail=tail, stream=stream)
         return parallelize(p, "yo", threads, when="H >= 8 and H * W >= 32768")
 
+    # Masks are slower than the short vectors that a C compiler finds, once it knows the width.
+    narrow = split(cse(fours), "yo", "strip", "yo", 64)
+    narrow = binary_specialize(narrow, "for yo in _: _", "W", list(range(1, lanes)))
+    narrow = parallelize(narrow, "strip", threads, when="H * W >= 65536")
+
     # A result that cannot stay in the caches goes straight to memory, if rows are whole lines.
-    narrow, whole_lines = f"W < {lanes}", f"W % {line} == 0 and W >= {32 * line}"
+    whole_lines = f"W % {line} == 0 and W >= {32 * line}"
     large = f"{whole_lines} and 8 * H * W > {machine.l3_bytes * 3 // 4}"
-    cases = {
-        narrow: finish(fours, narrow, "predicate"),
-        large: finish(fours, whole_lines, "perfect", stream=True),
-    }
+    cases = {f"W < {lanes}": narrow, large: finish(fours, whole_lines, "perfect", stream=True)}
     then_a_pair = unroll_and_jam(fours, "yi", 2)
     return dispatch(algorithm, cases, finish(then_a_pair, f"W >= {lanes}", "shift"))
 

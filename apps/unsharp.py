@@ -61,12 +61,14 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
         return parallelize(p, shared, threads, when="H * W >= 16384")
 
     # A load that spans two recent stores must wait for them, so short rows go in tall strips.
-    # These are walked downwards, and so set up each mask once.
-    is_narrow = f"W <= {6 * lanes}"
+    # These are walked downwards, and so set up each mask once. A row of `down` needs none if it
+    # is surely as long as a vector, since its last one can overlap the one before.
+    overlaps = lanes <= 8
+    is_narrow = f"{lanes - 6 if overlaps else 1} <= W and W <= {6 * lanes}"
     strips = split(algorithm.add_assertion(is_narrow), "Y.y", "y", "yi", 32)
     strips = compute_and_store_at(strips, "down", "Y.y")
-    for stage in "down", "Y":
-        strips = split(strips, f"{stage}.x", "x", "xi", lanes)
+    for stage, tail in ("down", "shift" if overlaps else "min"), ("Y", "min"):
+        strips = split(strips, f"{stage}.x", "x", "xi", lanes, tail)
         strips = reorder(strips, f"{stage}.x", f"{stage}.yi")
 
     tiles = halide_tile(algorithm, "Y", "y", "x", "yi", "xi", 4, 512 - lanes)

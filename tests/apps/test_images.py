@@ -53,7 +53,7 @@ def scheduled(app, machine):
 @APPS
 def test_every_path(app):
     kernel = build(scheduled(app, native()))
-    for shape in [*SHAPES, (5000, 7), (900, 40)]:
+    for shape in [*SHAPES, *((35, w) for w in range(1, 7)), (9999, 7), (900, 40)]:
         for at_end in False, True:
             check(app, kernel, shape, at_end)
 

@@ -50,7 +50,7 @@ def noise(shape):
 
 @pytest.mark.parametrize("app", [softmax, layernorm], ids=["softmax", "layernorm"])
 def test_shapes(app):
-    for shape in [*SHAPES, (9001, 2), (333, 67), (1, 100_003)]:
+    for shape in [*SHAPES, (9001, 2), (333, 67), (2, 2048), (2, 2049), (1, 100_003)]:
         for at_end in (False, True):
             check(app, kernel(app), noise(shape), at_end)
 
@@ -70,6 +70,11 @@ def test_layernorm_when_the_mean_dwarfs_the_spread(shape, mean):
     x[0, 0], x[1, 0], x[2] = 1e6 - mean, mean + 30, mean
     x[3, -1], x[4, 0] = np.nan, np.inf
     check(layernorm, kernel(layernorm), x)
+
+
+def test_layernorm_of_very_long_rows():
+    check(layernorm, kernel(layernorm), noise((1, 2_000_003)) + 1e6)
+    check(layernorm, build(layernorm.algorithm), noise((1, 200_001)) + 1e6)
 
 
 @pytest.mark.slow
