@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from loopwright import Procedure, SchedulingError
-from loopwright.cursors import AllocCursor, ForCursor, IfCursor, StmtCursor
+from loopwright.cursors import AllocCursor, Cursor, ForCursor, IfCursor, StmtCursor
 from loopwright.primitives import (
     expand_dim,
     extend_loop,
@@ -136,7 +136,7 @@ def innermost(loops: Sequence[ForCursor]) -> ForCursor:
     return max(loops, key=lambda loop: len(scopes(loop)))
 
 
-def loops_round(stmt: StmtCursor) -> list[ForCursor]:
+def loops_round(stmt: Cursor) -> list[ForCursor]:
     """Outermost first."""
     return [s for s in reversed(scopes(stmt)) if isinstance(s, ForCursor)]
 

@@ -90,6 +90,10 @@ def scopes(cursor: Cursor) -> list[ForCursor | IfCursor]:
     return [parent, *scopes(parent)] if isinstance(parent, ForCursor | IfCursor) else []
 
 
+def else_of(branch: IfCursor) -> list[StmtCursor]:
+    return list(block) if isinstance(block := branch.orelse(), BlockCursor) else []
+
+
 def chain(root: StmtCursor) -> list[StmtCursor]:
     """`root`, then each statement that is the whole body of the one before."""
     if isinstance(root, ForCursor | IfCursor) and len(ir.blocks(root.node())[0]) == 1:

@@ -35,6 +35,7 @@ from loopwright.primitives import (
 )
 from loopwright.targets import writes
 
+from ._moving import loops_round
 from ._nests import (
     Loop,
     Stmts,
@@ -169,7 +170,7 @@ def _name_of(p: Procedure, loop: Loop) -> str:
 
 
 def _enclosing(s: StmtCursor, loops: str) -> list[ForCursor]:
-    around = {loop.name(): loop for loop in scopes(s)[::-1] if isinstance(loop, ForCursor)}
+    around = {loop.name(): loop for loop in loops_round(s)}
     for name in _names(loops):
         if name not in around:
             hint = f"the loops round it are: {' '.join(around) or 'none'}"

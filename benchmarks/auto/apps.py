@@ -24,8 +24,7 @@ TUNED_SHAPE = 3  # of each app's list: one of middling size
 
 
 def ratio(app: str, shape: Shape, ours, hand, seconds: float) -> float:
-    problem, rng = PROBLEMS[app], np.random.default_rng(0)
-    *inputs, output = [rng.standard_normal(each, np.float32) for each in problem.arrays(*shape)]
+    *inputs, output = PROBLEMS[app].random_arrays(shape)
     calls, results = {}, []
     for name, kernel in ("ours", ours), ("hand", hand):
         calls[name] = partial(kernel, *inputs, output)

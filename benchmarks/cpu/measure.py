@@ -30,8 +30,8 @@ def measure(app: str, threads: int, shapes: Sequence[Shape], seconds: float) -> 
 
 
 def _row(app: str, threads: int, kernel, shape: Shape, seconds: float) -> dict:
-    problem, rng = PROBLEMS[app], np.random.default_rng(0)
-    arrays = [rng.standard_normal(each, np.float32) for each in problem.arrays(*shape)]
+    problem = PROBLEMS[app]
+    arrays = problem.random_arrays(shape)
     calls = {"ours": partial(kernel, *arrays), **getattr(peers, app)(threads, *arrays)}
     *inputs, output = arrays
     expected = problem.answer(*(each.astype(np.float64) for each in inputs))

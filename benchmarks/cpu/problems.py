@@ -24,6 +24,10 @@ class Problem(NamedTuple):
     def default_shapes(self) -> list[Shape]:
         return [parse_shape(text) for text in self.shapes.split()]
 
+    def random_arrays(self, shape: Shape) -> list[np.ndarray]:
+        rng = np.random.default_rng(0)
+        return [rng.standard_normal(each, np.float32) for each in self.arrays(*shape)]
+
     def bytes_moved(self, shape: Shape) -> int:
         """If each element is read or written once."""
         counts = [math.prod(each) for each in self.arrays(*shape)]

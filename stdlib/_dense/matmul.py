@@ -37,6 +37,7 @@ from loopwright.primitives import (
     stage_mem,
 )
 
+from .._moving import loops_round
 from .._nests import (
     Loop,
     arrange,
@@ -272,5 +273,5 @@ def _copied(
     for loop in reversed(loops):
         p = expand_dim(p, alloc, loop.hi(), loop.name())
     p = autofission(lift_alloc(p, alloc, depth), total.before(), depth)
-    by_name = {s.name(): s for s in scopes(p.forward(copy))[::-1] if isinstance(s, ForCursor)}
+    by_name = {s.name(): s for s in loops_round(p.forward(copy))}
     return arrange(p, [by_name[loop.name()] for loop in loops])

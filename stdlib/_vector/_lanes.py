@@ -28,9 +28,9 @@ from loopwright.primitives import (
 )
 
 from .._accesses import accesses_in
-from .._nests import expect, permute, privatize, statements
+from .._nests import else_of, expect, permute, privatize, statements
 from ._operations import Planner
-from ._shapes import concrete, else_of, expr_at, is_literal, operation, parts, source
+from ._shapes import concrete, expr_at, is_literal, operation, parts, source
 from ._staging import Stager, StuckError
 
 Write = AssignCursor | ReduceCursor

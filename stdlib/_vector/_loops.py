@@ -31,7 +31,7 @@ from loopwright.primitives import (
 )
 
 from .._accesses import reads_data
-from .._nests import expect, fresh_at, literal, statements, variable
+from .._nests import else_of, expect, fresh_at, literal, statements, variable
 from .._recorded import Divided, cut_loop_, divide, divide_loop_, specialize_
 from ._lanes import Lowering
 from ._operations import limit_sign
@@ -44,7 +44,7 @@ from ._reductions import (
     spread_over_lanes,
     spread_over_vectors,
 )
-from ._shapes import body_of, else_of, expr_at
+from ._shapes import body_of, expr_at
 from ._staging import Guarded
 from ._unit import Unit
 

@@ -17,7 +17,7 @@ from loopwright.primitives import (
 )
 
 from .._accesses import accesses_in, reads_data, slope
-from .._nests import expect, statements, variable
+from .._nests import else_of, expect, statements, variable
 from .._recorded import cut_loop_, specialize_
 from ..inspection import IndexRange, get_my_stmt, index_range_analysis
 from ._operations import limit_sign
@@ -26,7 +26,6 @@ from ._shapes import (
     body_of,
     conjuncts,
     declarations,
-    else_of,
     expr_at,
     movement,
     operation,

@@ -8,7 +8,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from loopwright import ir
 from loopwright.cursors import (
     AssignCursor,
-    BlockCursor,
     Cursor,
     ExprCursor,
     ForCursor,
@@ -128,10 +127,6 @@ def _stride_test(e: ir.Expr, holds: bool) -> dict[tuple[ir.Sym, int], bool]:
         ):
             return {(s.name, s.dim): holds and n == 1}
     return {}
-
-
-def else_of(branch: IfCursor) -> list[StmtCursor]:
-    return list(block) if isinstance(block := branch.orelse(), BlockCursor) else []
 
 
 def body_of(loop: ForCursor) -> Sequence[ir.Stmt]:

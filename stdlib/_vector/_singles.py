@@ -23,6 +23,7 @@ from .._effects import mentioned, symbol
 from .._nests import (
     Loop,
     Stmts,
+    else_of,
     expect,
     literal,
     loop_at,
@@ -40,7 +41,7 @@ from ..inspection import get_enclosing_loop
 from ._loops import from_zero
 from ._reductions import reductions_in, spread
 from ._scalars import Exprs, bind_and_set_expr
-from ._shapes import else_of, parts
+from ._shapes import parts
 
 _INTERLEAVED_TAILS = ("cut", "cut_and_guard", "recursive", "specialize")
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from loopwright import Procedure, SchedulingError
-from loopwright.cursors import AllocCursor, BlockCursor, ForCursor, IfCursor, StmtCursor
+from loopwright.cursors import AllocCursor, ForCursor, IfCursor, StmtCursor
 from loopwright.primitives import FormattedExprStr, resize_dim, simplify, surely
 
 from .._effects import mentioned, symbol, written
 from .._index_text import constant_limit, region
 from .._moving import later, sink_into
-from .._nests import Loop, require_counts
+from .._nests import Loop, else_of, require_counts
 from ._stages import Stage, loop_named, scratch_of
 
 
@@ -39,10 +39,9 @@ def _users(alloc: AllocCursor, stmts: list[StmtCursor]) -> list[StmtCursor]:
 
 
 def _inside(s: StmtCursor) -> list[StmtCursor]:
-    blocks = [s.body()] if isinstance(s, ForCursor | IfCursor) else []
-    if isinstance(s, IfCursor) and isinstance(orelse := s.orelse(), BlockCursor):
-        blocks.append(orelse)
-    return [each for block in blocks for each in block]
+    if isinstance(s, IfCursor):
+        return [*s.body(), *else_of(s)]
+    return list(s.body()) if isinstance(s, ForCursor) else []
 
 
 def shrink(p: Procedure, alloc: AllocCursor) -> Procedure:

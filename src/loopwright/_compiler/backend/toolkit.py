@@ -13,24 +13,18 @@ from ..analysis.precision import resolve_precisions
 from ..ir import make
 from ..ir import nodes as ir
 from ..ir.base import Sym
-from ..ir.errors import ArgumentTypeError
-from ..ir.history import ProcHandle
+from ..ir.history import ProcHandle, root_of
 from ..ir.nodes import BinaryOp
 from ..ir.traverse import expr_key, expr_syms
 from .checks import check_exports, check_proc
 from .gpu_program import Program
 
 
-def _resolved(p: ProcHandle) -> ir.Proc:
-    if not isinstance(p, ProcHandle):
-        raise ArgumentTypeError(f"expected a proc, not {type(p).__name__}")
-    check_exports([p._root])
-    return resolve_precisions(p._root)
-
-
 def checked(p: ProcHandle) -> ir.Proc:
     """`p` after the checks of emission, with every type resolved. It calls instructions only."""
-    flat = without_calls(_resolved(p))
+    root = root_of(p, "checked")
+    check_exports([root])
+    flat = without_calls(resolve_precisions(root))
     check_proc(flat)
     return flat
 
