@@ -11,7 +11,6 @@ from loopwright.stdlib.halide import compute_inline, dispatch, split, stage_loop
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 NINTH = 1 / 9
 
@@ -57,8 +56,4 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     return dispatch(algorithm, cases, finish(then_a_pair, f"W >= {lanes}", "shift"))
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick

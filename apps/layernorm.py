@@ -23,7 +23,6 @@ from loopwright.stdlib import parallelize, vectorize, vectorize_outer
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 EPSILON = 1e-5
 RUN = 2048  # Runs are summed apart, since adding small terms to a large sum would round them away.
@@ -96,8 +95,4 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     return p
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick
