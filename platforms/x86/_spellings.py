@@ -124,6 +124,14 @@ _AVX2_FLOATS = {
     },
     "where": "_mm256_blendv_$s($2, $1, ($V)$0)",
     "any": "_mm256_movemask_$s(($V)$0)",
+    "store_mask": """
+        void $self(bool *flags, $M mask) {
+            /* The product has copies of seven bits side by side, so bit k starts byte k. */
+            const uint64_t bits = (uint64_t)$any(mask);
+            const uint64_t spread = (bits & 0x7F) * 0x0002040810204081 | (bits >> 7) << 56;
+            const uint64_t bytes = spread & 0x0101010101010101;
+            __builtin_memcpy(flags, &bytes, $N);
+        }""",
     "load_where": "_mm256_maskload_$s($1, $0)",
     "store_where": "_mm256_maskstore_$s($1, $0, $2)",
     "store_first": _avx2_in_pieces(adds=False),
