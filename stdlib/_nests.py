@@ -150,7 +150,8 @@ def declaration(at: StmtCursor, name: str) -> AllocCursor | ArgCursor:
     for s in itertools.chain(earlier, at.proc().args()):
         if isinstance(s, AllocCursor | ArgCursor) and s.name() == name:
             return s
-    raise SchedulingError(f"`{name}` is a window", at=at, hint="remove it with `inline_window`")
+    hint = "if it is a window, remove it with `inline_window`"
+    raise SchedulingError(f"`{name}` is no argument or allocation here", at=at, hint=hint)
 
 
 def fresh(p: Procedure, name: str, at: StmtCursor) -> str:

@@ -10,7 +10,6 @@ from loopwright import Procedure, SchedulingError, ir
 from loopwright.cursors import (
     AllocCursor,
     AssignCursor,
-    BinaryOpCursor,
     BlockCursor,
     ExprCursor,
     ForCursor,
@@ -19,7 +18,7 @@ from loopwright.cursors import (
     ReduceCursor,
     StmtCursor,
 )
-from loopwright.primitives import commute_expr, fold_into_reduce, specialize
+from loopwright.primitives import fold_into_reduce, specialize
 
 from .._moving import sink_beside
 from .._nests import declaration, expect, literal, scopes
@@ -41,12 +40,11 @@ def type_name(access: Access | ExprCursor) -> str:
 
 
 def as_reduction(p: Procedure, stmt: StmtCursor) -> tuple[Procedure, StmtCursor]:
-    """Respell `x = x + e` as `x += e`, and bring a scalar `x` in to where its sum starts."""
+    """Respell `x = x + e` or an `fma` as `x += e`. Bring a scalar in to where its sum starts."""
     block = stmt.as_block()
-    if isinstance(stmt, AssignCursor) and isinstance(rhs := stmt.rhs(), BinaryOpCursor):
-        if rhs.op() == "+" and element(stmt) in (str(rhs.lhs()), str(rhs.rhs())):
-            p = p if element(stmt) == str(rhs.lhs()) else commute_expr(p, [rhs])
-            p = fold_into_reduce(p, stmt)
+    if isinstance(node := stmt.node(), ir.Assign) and node.name in _addends(node.rhs):
+        with contextlib.suppress(SchedulingError):  # It adds another element.
+            p = fold_into_reduce(p, stmt, regroup=True)
     total = p.forward(block)[0]
     if isinstance(total, ReduceCursor) and len(total.idx()) == 0:
         writes = (s for s in get_observed_stmts(total) if isinstance(s, AssignCursor))
@@ -56,6 +54,14 @@ def as_reduction(p: Procedure, stmt: StmtCursor) -> tuple[Procedure, StmtCursor]
             with contextlib.suppress(SchedulingError):  # Its last value may be wanted.
                 p = sink_beside(p, alloc, start)
     return p, p.forward(total)
+
+
+def _addends(e: ir.Expr) -> list[ir.Sym]:
+    """The buffers that a sum or an `fma` adds as they are."""
+    is_sum = isinstance(e, ir.Binary) and e.op is ir.BinaryOp.Add
+    is_fma = isinstance(e, ir.Intrinsic) and e.function is ir.Function.Fma
+    terms = ir.operands(e)[2 * is_fma :] if is_sum or is_fma else ()
+    return [term.name for term in terms if isinstance(term, ir.Read)]
 
 
 def claims(p: Procedure) -> list[ir.Expr]:

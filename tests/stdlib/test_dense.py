@@ -192,7 +192,7 @@ def test_printed_microkernel(golden):
         (lambda: pack(GEMM, GEMM.body(), "D[0:4]", 4), "`D`"),
         (lambda: pack(GEMM, GEMM.body(), "B[0:1, 0:1, 0:1]", 4), "`B`"),
         (lambda: insert_prefetch(GEMM, "k", "B[k, :]"), "one element"),
-        (lambda: insert_prefetch(GEMM, "k", "D[k]"), "`D`"),
+        (lambda: insert_prefetch(GEMM, "k", "D[k]"), "`D` is no argument"),
     ],
 )
 def test_bad_arguments(step, message):

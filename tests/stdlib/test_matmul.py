@@ -23,6 +23,7 @@ FORMS = {
         "    C[i, j] = C[i, j] + B[k, j] * A[i, k]",
         lambda a, b, c: c + a @ b,
     ),
+    "fused": (PLAIN, IJK + "C[i, j] = fma(A[i, k], B[k, j], C[i, j])", lambda a, b, c: c + a @ b),
     "cleared": (
         PLAIN,
         "for i in seq(0, M):\n  for j in seq(0, N):\n   C[i, j] = 0.0\n"
