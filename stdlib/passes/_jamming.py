@@ -8,6 +8,7 @@ from loopwright import Procedure, ir
 from loopwright.cursors import AllocCursor, ForCursor, IfCursor, ReadCursor
 from loopwright.primitives import divide_loop, simplify, unroll_loop
 
+from .._accesses import slope
 from .._effects import symbol, written
 from .._index_text import constant_trips
 from .._moving import earlier, loops_round, put_in_order
@@ -27,7 +28,6 @@ from ._reading import (
     is_sequential,
     local_buffers,
     reads_its_results,
-    slope,
 )
 
 _MOST_UNROLLED = 64  # statements

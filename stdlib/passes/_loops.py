@@ -19,6 +19,7 @@ from loopwright.primitives import (
     surely,
 )
 
+from .._accesses import Access, slope
 from .._effects import mentioned, symbol, written
 from .._index_text import constant_trips
 from .._machines import cpu_named
@@ -37,7 +38,6 @@ from .._nests import (
 from .._tiling import round_loop
 from ._guards import without_idle_guards
 from ._reading import (
-    Access,
     accesses,
     at_each,
     is_contiguous,
@@ -45,7 +45,6 @@ from ._reading import (
     is_innermost,
     is_sequential,
     operations,
-    slope,
 )
 
 _WORTH_SWAPPING = 1.3

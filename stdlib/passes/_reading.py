@@ -15,11 +15,11 @@ from loopwright.cursors import (
     StmtCursor,
 )
 
+from .._accesses import Access, accesses_in, slope
 from .._effects import symbol, used, written
 from .._nests import Stmts, declaration, statements, variable, variables
 from .._scope import WHOLE, Scope
 
-Access = ir.Read | ir.Assign | ir.Reduce
 Store = AssignCursor | ReduceCursor
 C = TypeVar("C", bound=StmtCursor)
 
@@ -86,29 +86,7 @@ def stores(root: StmtCursor) -> list[Store]:
 
 
 def accesses(*roots: StmtCursor) -> Iterator[Access]:
-    for s in ir.walk(root.node() for root in roots):
-        yield from (e for e in ir.subexprs(ir.operands(s)) if isinstance(e, ir.Read))
-        if isinstance(s, ir.Assign | ir.Reduce):
-            yield s
-
-
-def slope(e: ir.Expr, name: ir.Sym) -> int | None:
-    """How much an index rises when a variable does by one; None if that is not fixed."""
-    if name not in variables(e):
-        return 0
-    parts = [slope(part, name) for part in ir.operands(e)]
-    match e, parts:
-        case ir.Var(), _:
-            return 1
-        case ir.Unary(op=ir.UnaryOp.Neg), [int(a)]:
-            return -a
-        case ir.Binary(op=ir.BinaryOp.Add | ir.BinaryOp.Sub), [int(a), int(b)]:
-            return a + b if e.op is ir.BinaryOp.Add else a - b
-        case ir.Binary(op=ir.BinaryOp.Mul, lhs=ir.Const(value=int(c))), [_, int(a)]:
-            return c * a
-        case ir.Binary(op=ir.BinaryOp.Mul, rhs=ir.Const(value=int(c))), [int(a), _]:
-            return c * a
-    return None
+    return accesses_in(root.node() for root in roots)
 
 
 def is_fixed(access: Access, name: ir.Sym) -> bool:

@@ -10,6 +10,7 @@ from loopwright.cursors import AllocCursor, ForCursor, ReadCursor
 from loopwright.platforms import Machine
 from loopwright.primitives import divide_loop, simplify
 
+from .._accesses import slope
 from .._dense import pack, schedule_transpose
 from .._dense.steps import trip_counts
 from .._effects import written
@@ -20,7 +21,7 @@ from .._tiling import from_zero
 from .._vector import ordered_stage_expr
 from ..halide._storage import shrink
 from ..inspection import get_my_stmt, nlr
-from ._reading import accesses, at_each, is_contiguous, is_fixed, is_innermost, is_sequential, slope
+from ._reading import accesses, at_each, is_contiguous, is_fixed, is_innermost, is_sequential
 
 _LEAST_USES = 16  # that repay a copy
 

@@ -18,6 +18,7 @@ from loopwright.memories import DRAM_STACK
 from loopwright.platforms import Machine
 from loopwright.primitives import surely
 
+from .._accesses import slope
 from .._index_text import constant_trips
 from .._machines import cpu_named
 from .._nests import (
@@ -42,7 +43,6 @@ from ._reading import (
     is_innermost,
     is_plain,
     reads_its_results,
-    slope,
     stores,
 )
 
