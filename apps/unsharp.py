@@ -19,7 +19,6 @@ from loopwright.stdlib.halide import (
 
 # `loopwright compile` exports the procs that are listed here, so `algorithm` is not.
 __all__ = ["schedule", "tuned"]
-tuned: Procedure  # made on demand, by `__getattr__`
 
 SCALE = 1 / 64**2  # The weights along each axis add up to 64.
 
@@ -77,8 +76,4 @@ def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     return dispatch(algorithm, cases, finish(tiles, "shift", ["y", "x"]))
 
 
-def __getattr__(name: str) -> Procedure:
-    """`tuned` is scheduled when it is asked for, so that importing this file is quick."""
-    if name != "tuned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return schedule()
+tuned = Procedure.deferred(schedule)  # on first use, so that importing this file is quick
