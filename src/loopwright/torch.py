@@ -14,7 +14,7 @@ from ._compiler.ir.errors import ArgumentValueError, BuildError
 from ._compiler.ir.history import ProcHandle, root_of
 from ._compiler.ir.nodes import Param, Proc, ScalarType
 from ._compiler.ir.printer import fingerprint
-from ._compiler.ir.tracebacks import trim_tracebacks
+from ._compiler.ir.tracebacks import trim_tracebacks, trimmed
 from ._compiler.ir.traverse import is_buffer
 from ._compiler.runtime.arithmetic import dtype_of
 from ._compiler.runtime.build import build
@@ -65,6 +65,7 @@ def custom_op(
         made = tuple(env[out.name] for out in signature.outputs)
         return made[0] if len(made) == 1 else made or None
 
+    @trimmed
     def run(*args: Any) -> Any:
         env = signature.bind(args)
         result, options = outputs(env, torch.zeros), {}
@@ -72,8 +73,9 @@ def custom_op(
             if isinstance(value := env[param.name], torch.Tensor):
                 # PyTorch's operators take any strides, so an input is copied if it must be.
                 is_input = param.name not in signature.written
-                needs_dense = is_input and (not param.is_window or proc.preds)
-                env[param.name] = (value.contiguous() if needs_dense else value).detach()
+                if is_input and (not param.is_window or proc.preds):
+                    value = value.contiguous()
+                env[param.name] = (value.resolve_neg() if is_input else value).detach()
                 if value.is_cuda:
                     options["stream"] = torch.cuda.current_stream(value.device).cuda_stream
         kernel(*(env[param.name] for param in proc.params), **options)

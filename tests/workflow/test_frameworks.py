@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from loopwright import ArgumentTypeError, ArgumentValueError, build, interpret, proc
+from loopwright import ArgumentTypeError, ArgumentValueError, build, interpret, parse_proc, proc
 from loopwright.torch import custom_op
 
 
@@ -58,6 +58,16 @@ def test_torch_tensors():
 
 
 @pytest.mark.slow
+def test_a_lazily_negated_tensor_never_loses_its_sign():
+    torch = pytest.importorskip("torch")
+    x = torch.complex(torch.ones(3), torch.ones(3)).conj().imag
+    with pytest.raises(ArgumentValueError, match="resolve_neg"):
+        build(add_one)(x)
+    copy = parse_proc("def f(x: [f32][3], y: f32[3]):\n  for i in seq(0, 3): y[i] = x[i]")
+    assert custom_op(copy, returns="y")(x).tolist() == [-1, -1, -1]
+
+
+@pytest.mark.slow
 def test_jax_arrays_are_read_in_place_and_never_written():
     jnp = pytest.importorskip("jax.numpy")
     x, y = jnp.asarray(np.array([[1, 2, 3]], ml_dtypes.bfloat16)), np.zeros((1, 2), np.float32)
@@ -85,5 +95,8 @@ def test_a_custom_op_survives_torch_compile():
         assert torch.equal(model(x), expected)
     torch.library.opcheck(torch.ops.tests.scaled, (3.0, x))
     torch.library.opcheck(bump, (torch.ones(4),))
+    with pytest.raises(ArgumentTypeError, match="bfloat16") as caught:
+        scaled(3.0, x.float())
+    assert caught.value.call_site[0] == __file__
     with pytest.raises(ArgumentValueError, match="writes no argument 'x'"):
         custom_op(scale, returns="x")

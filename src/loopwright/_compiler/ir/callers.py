@@ -6,7 +6,8 @@ import functools
 import sys
 from types import FrameType
 
-_HELPERS = ("contextlib", "functools")
+# These only pass a call on.
+_RELAYS = ("contextlib", "functools", "torch")
 
 
 def user_frame() -> FrameType | None:
@@ -19,7 +20,7 @@ def user_frame() -> FrameType | None:
 
 def is_ours(frame: FrameType) -> bool:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package == "loopwright" or package in _HELPERS
+    return package == "loopwright" or package in _RELAYS
 
 
 def user_call_site() -> tuple[str, int] | None:

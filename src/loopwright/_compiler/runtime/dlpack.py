@@ -63,6 +63,7 @@ def host_view(value: Any) -> NDArray[Any]:
             raise BufferError(f"it is on another device than the CPU (DLPack's type {device})")
         # numpy's own reader is quicker, but lacks bf16, and an old one makes all read-only.
         with contextlib.suppress(BufferError, RuntimeError, TypeError):
+            _require_stored(value)
             if not is_immutable and (view := np.from_dlpack(value)).flags.writeable:
                 return view
         view = dlpack_view(value)
@@ -77,6 +78,7 @@ def dlpack_view(value: Any, stream: int | None = None) -> NDArray[Any]:
 
     The producer makes `stream` wait for the data. To read one of a device would crash.
     """
+    _require_stored(value)
     try:
         capsule = value.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:
@@ -102,6 +104,12 @@ def dlpack_view(value: Any, stream: int | None = None) -> NDArray[Any]:
         bool(flags & (_READ_ONLY | _IS_COPY)),
         capsule,  # Left unconsumed, it releases the array as it dies.
     )
+
+
+def _require_stored(value: Any) -> None:
+    """PyTorch may note a negation beside the data, and DLPack then leaves it out."""
+    if hasattr(value, "is_neg") and value.is_neg():
+        raise BufferError("its elements are negated lazily; pass `tensor.resolve_neg()`")
 
 
 def view_at(
