@@ -11,6 +11,8 @@ import pytest
 
 __all__ = ["Golden", "golden"]
 
+_UPDATED = pytest.StashKey[dict[Path, str]]()
+
 
 @pytest.hookimpl(trylast=True)
 def pytest_load_initial_conftests(parser: pytest.Parser) -> None:
@@ -30,11 +32,17 @@ class Golden:
 
     def __init__(self, stem: Path, update: bool) -> None:
         self._stem, self._update = stem, update
+        self._updated: dict[Path, str] = {}
 
     def __call__(self, value: object, suffix: str = ".txt") -> None:
         """Fail, with a diff, unless `str(value)` is the file's text. `suffix` picks the file."""
         __tracebackhide__ = True
         path, text = Path(f"{self._stem}{suffix}"), str(value).rstrip("\n") + "\n"
+        if self._update and self._updated.setdefault(path, text) != text:
+            raise AssertionError(
+                f"two texts are for {path}: give each call its own suffix, as in "
+                '`golden(text, ".2.txt")`, and each parameter an id of letters and digits'
+            )
         expected = path.read_text(encoding="utf-8-sig") if path.exists() else None
         if text == expected:
             return
@@ -60,4 +68,6 @@ def golden(request: pytest.FixtureRequest) -> Golden:
     name = f"{request.cls.__name__}.{request.node.name}" if request.cls else request.node.name
     folder = request.path.parent / "golden" / request.path.stem
     update = request.config.getoption("update_golden", False)
-    return Golden(folder / re.sub(r"[^\w.-]+", "_", name).strip("_"), update)
+    fixture = Golden(folder / re.sub(r"[^\w.-]+", "_", name).strip("_"), update)
+    fixture._updated = request.config.stash.setdefault(_UPDATED, {})  # Two ids may share a file.
+    return fixture

@@ -33,3 +33,24 @@ def test_golden_files_are_written_and_compared(tmp_path):
     (tmp_path / "conftest.py").write_text(conftest)
     report = run_pytest(tmp_path, text="a\nc")
     assert "2 failed, 1 passed" in report and "-b\n" in report and "+c\n" in report
+
+
+SHARING = """
+import pytest
+
+def test_twice(golden):
+    golden("a"), golden("b")
+
+@pytest.mark.parametrize("op", "<>")
+def test_ids(golden, op):
+    golden(op)
+
+def test_same(golden):
+    golden("a"), golden("a"), golden("b", ".2.txt")
+"""
+
+
+def test_an_update_that_could_never_pass_is_refused(tmp_path):
+    (tmp_path / "test_it.py").write_text(SHARING)
+    report = run_pytest(tmp_path, "--update-golden", text="")
+    assert "2 failed, 2 passed" in report and "its own suffix" in report
