@@ -52,6 +52,7 @@ def test_run_checks_a_schedule_against_the_proc_as_written(capsys):
     "words, message",
     [
         ("run k.py m=3", "no argument named `m`"),
+        ("tune k.py", "for example, n=512"),
         ("run k.py n=two", "`n` takes an integer"),
         ("run k.py n=0", "at least 1"),
         ("run k.py n=999999999999999", "out of memory"),
@@ -120,3 +121,23 @@ def test_ctrl_c_ends_a_kernel_that_would_run_for_hours(tmp_path):
             assert process.wait(60) == 130 and process.stderr.read() == "loopwright: interrupted\n"
         finally:
             process.kill()
+
+
+def test_a_file_named_like_one_of_pythons_modules_is_the_users_alone(tmp_path):
+    for name in "select", "random", "fractions", "numpy":
+        (tmp_path / f"{name}.py").write_text(KERNELS + "from sched import FACTOR\n")
+    (tmp_path / "sched.py").write_text("FACTOR = 8\n")
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "loopwright",
+        "run",
+        "select.py",
+        "n=1",
+        "a=2",
+        "x=1",
+        "y=1",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "y = [3.]" in done.stdout, done.stderr

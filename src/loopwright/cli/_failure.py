@@ -7,6 +7,9 @@ import os
 import re
 import traceback
 from collections.abc import Iterator
+from types import FrameType
+
+_PYTHONS = os.path.dirname(os.__file__) + os.sep
 
 
 class Failure(Exception):
@@ -57,14 +60,14 @@ def _message(error: Exception) -> str | None:
 
 
 def _users_frames(error: BaseException) -> list[traceback.FrameSummary]:
-    """Those of the traceback that are neither loopwright's nor an installed library's."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return traceback.StackSummary.extract(pair for pair in frames if is_users(pair[0]))
+
+
+def is_users(frame: FrameType) -> bool:
+    """Is it in a file that is neither loopwright's, Python's nor an installed library's?"""
     from .._compiler.ir.callers import is_ours
 
-    pythons = os.path.dirname(os.__file__) + os.sep
-    frames = (pair for pair in traceback.walk_tb(error.__traceback__) if not is_ours(pair[0]))
-    return [
-        frame
-        for frame in traceback.StackSummary.extract(frames)
-        if os.path.isfile(frame.filename)
-        if not frame.filename.startswith(pythons) and "site-packages" not in frame.filename
-    ]
+    file = frame.f_code.co_filename
+    is_installed = file.startswith(_PYTHONS) or "site-packages" in file
+    return not is_installed and not is_ours(frame) and os.path.isfile(file)

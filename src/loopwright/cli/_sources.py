@@ -18,6 +18,7 @@ from typing import Any, cast
 from .. import Procedure
 from .._compiler.ir.history import ancestry
 from ._failure import Failure
+from ._imports import importing_from
 from ._options import integer, require_known
 from ._progress import Progress
 
@@ -36,17 +37,15 @@ def loading(file: Path, args: argparse.Namespace) -> Iterator[types.ModuleType]:
     module.__package__ = ".".join(directory.name for directory in reversed(packages))
     given = [part for value in args.pythonpath for part in value.split(os.pathsep)]
     homes = [path.resolve().parent, *given, *(top.parent for top in packages[-1:])]
-    search_path, arguments = list(sys.path), sys.argv
-    sys.path[:0] = map(os.path.abspath, homes)
-    sys.path.append(os.getcwd())
-    sys.argv = [str(path)]
+    arguments, sys.argv = sys.argv, [str(path)]
     try:
-        with as_machine(args.machine), contextlib.chdir("."):  # The file may change directory.
+        # The file may change directory.
+        with importing_from(homes), as_machine(args.machine), contextlib.chdir("."):
             with Progress(f"running {file}"):
                 exec(code, vars(module))
             yield module
     finally:
-        sys.path[:], sys.argv = search_path, arguments
+        sys.argv = arguments
         sys.modules.pop(_MODULE_NAME, None)
 
 

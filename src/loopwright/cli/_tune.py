@@ -33,6 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
     from .._compiler.runtime.files import write_together
     from ..stdlib import autotune
+    from ..testing import fit_sizes
     from ._sources import exported, loading, sizes_of
 
     with loading(args.file, args) as module:
@@ -47,10 +48,14 @@ def run(args: argparse.Namespace) -> int:
             if not hasattr(module, name):
                 raise Failure(f"{args.file} does not define `{name}`")
             own.append(getattr(module, name))
+        (sizes,) = sizes_of(procs, args.values)
+        if missing := [name for name in fit_sizes(procs[0], sizes) if name not in sizes]:
+            example = " ".join(f"{name}=512" for name in missing)
+            raise Failure(f"tuning needs every size\n  hint: add, for example, {example}")
         tuned = autotune(
             procs[0],
             *own,
-            sizes=sizes_of(procs, args.values)[0],
+            sizes=sizes,
             seconds=args.seconds,
             timeout=args.timeout,
             threads=args.threads,
