@@ -1,6 +1,7 @@
 """NVIDIA GPUs: their memories and instructions, and emission as CUDA. See docs/cuda.md."""
 
 from loopwright import Procedure as _Procedure
+from loopwright.errors import trim_tracebacks as _trim_tracebacks
 
 from . import _copies, _mma, _threads, _wmma
 from ._architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE, Architecture
@@ -83,3 +84,6 @@ def instructions() -> list[_Procedure]:
     """Every instruction of the platform, each once."""
     made = (instr for table in (_threads, _copies, _mma, _wmma) for instr in table.every())
     return list({instr.name(): instr for instr in made}.values())
+
+
+_trim_tracebacks(globals())

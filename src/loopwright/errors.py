@@ -61,3 +61,8 @@ __all__ = [
     "UnificationError",
     "trim_tracebacks",
 ]
+
+# A traceback names an error by its module, which should be one that users can import.
+for _name in __all__:
+    if isinstance(_public := globals()[_name], type):
+        _public.__module__ = __name__

@@ -9,6 +9,7 @@ from ._compiler.analysis.precision import resolve_precisions
 from ._compiler.ir.errors import RaceError
 from ._compiler.ir.gpu import WARP_SIZE, Group, Space, Traits
 from ._compiler.ir.history import root_of
+from ._compiler.ir.tracebacks import trim_tracebacks
 from ._compiler.procedure import Procedure
 from ._compiler.rewrite.cursors.statements import ForCursor, GapCursor, stmt_cursor
 from ._compiler.rewrite.places import place_of
@@ -40,3 +41,6 @@ def find_race(proc: Procedure, kernel: ForCursor | None = None) -> Race | None:
         return None
     place = hazard.before and place_of(proc._root, hazard.before.id)
     return Race(hazard.error, stmt_cursor(proc, place).before() if place else None, hazard.group)
+
+
+trim_tracebacks(globals())

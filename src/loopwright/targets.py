@@ -7,6 +7,7 @@ from ._compiler.backend.gpu_program import Kernel as GpuKernel
 from ._compiler.backend.gpu_program import Program as GpuProgram
 from ._compiler.backend.library import Entry, Library
 from ._compiler.backend.toolkit import Affine, Atom, Facts, checked, gpu_program, writes
+from ._compiler.ir.tracebacks import trim_tracebacks as _trim_tracebacks
 from ._compiler.runtime.build import c_files, emit_files, host_kernel, register_target, target_names
 from ._compiler.runtime.export import emit
 from ._compiler.runtime.features import feature_flags
@@ -59,3 +60,6 @@ else:
         from ._compiler.runtime import dlpack
 
         return getattr(dlpack, name)
+
+
+_trim_tracebacks(globals())

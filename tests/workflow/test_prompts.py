@@ -11,7 +11,19 @@ import numpy as np
 import pytest
 
 import loopwright
-from loopwright import LoopwrightError, build, ir, parse_proc, primitives, stdlib, syntax
+from loopwright import (
+    LoopwrightError,
+    build,
+    builder,
+    gpu,
+    ir,
+    parse_proc,
+    primitives,
+    stdlib,
+    syntax,
+    targets,
+)
+from loopwright.platforms import cuda, vulkan
 
 PRELUDE = "from __future__ import annotations\nfrom loopwright import *\n"
 # A prompt's history keeps neither the repeated line nor the empty one.
@@ -35,6 +47,7 @@ def test_python_dash_c():
     done = subprocess.run([sys.executable, "-c", script, "more"], capture_output=True, text=True)
     assert done.stdout.count("x[i] += 1.0") == 2
     assert re.findall(r'File "(.*)", line (\d+)', done.stderr) == [("<string>", "13")]
+    assert "\nloopwright.errors.SchedulingError: " in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -49,6 +62,13 @@ def test_python_dash_c():
         lambda: loopwright.instr("{y}")(len),
         lambda: parse_proc("def f(x: f32[2]): x[2] = 0.0"),
         lambda: build(FILL)(np.zeros(8)),
+        lambda: builder.Builder("f").buffer("x", "f32", 4)[0, 0],
+        lambda: builder.Builder("f").size("n") + "one",
+        lambda: builder.Builder("f").else_().__enter__(),
+        lambda: gpu.check(None),
+        lambda: targets.emit_files([FILL], "abacus", "fill"),
+        lambda: cuda.emit([FILL], "fill.h", "sm_9"),
+        lambda: vulkan.shaders(FILL),
     ],
 )
 def test_a_traceback_ends_at_the_users_line(mistake, monkeypatch):

@@ -1,5 +1,6 @@
 """Make a proc from Python calls, with no source text. See docs/builder.md."""
 
+from ..errors import trim_tracebacks as _trim_tracebacks
 from ._buffers import Buffer
 from ._builder import Builder
 from ._functions import (
@@ -49,3 +50,5 @@ __all__ = [
     "tanh",
     "trunc",
 ]
+
+_trim_tracebacks(globals())

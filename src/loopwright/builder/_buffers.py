@@ -16,6 +16,7 @@ from .._compiler.ir.memory import DRAM, Memory
 from .._compiler.ir.nodes import BinaryOp, Function, ScalarType
 from .._compiler.ir.scope import Decl
 from .._compiler.ir.spelling import REDUCERS, REDUCTIONS
+from .._compiler.ir.tracebacks import trim_methods_and_operators
 from .._compiler.ir.traverse import expr_key, rewrite_expr, same_exprs, subexprs, substitute_expr
 from ._draft import Draft
 from ._spans import here
@@ -50,6 +51,7 @@ def _rewritten_in_place(compute: Callable[[Value, Operand], Value]) -> Callable[
     return update
 
 
+@trim_methods_and_operators
 class Buffer(Value):
     """A buffer, a window of one, or an element. As an operand it is what that place holds."""
 

@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from .._compiler.analysis.effects import proc_touched
 from .._compiler.ir import nodes as ir
@@ -18,6 +18,7 @@ from .._compiler.ir.limits import MAX_THREADS
 from .._compiler.ir.memory import DRAM, Memory
 from .._compiler.ir.nodes import LoopKind, ScalarType
 from .._compiler.ir.spelling import is_name, tidy_doc
+from .._compiler.ir.tracebacks import trim_methods_and_operators
 from .._compiler.ir.traverse import is_buffer
 from .._compiler.procedure import Procedure
 from .._compiler.runtime.verification import checked
@@ -28,6 +29,7 @@ from ._spans import here
 from ._values import Operand, Value, as_type, as_value
 
 Scope: TypeAlias = str | type[Memory]
+_T = TypeVar("_T")
 Loop: TypeAlias = AbstractContextManager[Value]
 
 _GPU_SCOPES = {"global": "Global", "shared": "Shared", "register": "Registers"}
@@ -54,13 +56,14 @@ def _name(name: object) -> str:
     return name
 
 
-class _Loop(AbstractContextManager[Value]):
-    """A `with` block that explains itself if it is put in a `for`."""
+@trim_methods_and_operators
+class _Block(AbstractContextManager[_T]):
+    """A `with` block whose errors end at the user's line, and that explains itself in a `for`."""
 
-    def __init__(self, block: Loop) -> None:
+    def __init__(self, block: AbstractContextManager[_T]) -> None:
         self._block = block
 
-    def __enter__(self) -> Value:
+    def __enter__(self) -> _T:
         return self._block.__enter__()
 
     def __exit__(self, *error: Any) -> bool | None:
@@ -71,6 +74,7 @@ class _Loop(AbstractContextManager[Value]):
         raise ArgumentTypeError("a kernel's loop is a block, not a Python loop", hint=hint)
 
 
+@trim_methods_and_operators
 class Builder:
     """Makes one proc. Each call adds a parameter, or a statement to the innermost open block.
 
@@ -205,7 +209,7 @@ class Builder:
         return self._loop(LoopKind.Threads, 0, count, name)
 
     def _loop(self, *heading: Any) -> Loop:
-        return _Loop(self._opened_loop(*heading))
+        return _Block(self._opened_loop(*heading))
 
     @contextmanager
     def _opened_loop(
@@ -223,17 +227,23 @@ class Builder:
         with self._draft.loop(_name(name), start, end, kind, threads) as var:
             yield Value(var, self._draft)
 
-    @contextmanager
-    def if_(self, cond: Operand) -> Iterator[None]:
+    def if_(self, cond: Operand) -> AbstractContextManager[None]:
         """`with b.if_(cond):`"""
+        return _Block(self._opened_if(cond))
+
+    def else_(self) -> AbstractContextManager[None]:
+        """`with b.else_():`, directly after an `if_` block."""
+        return _Block(self._opened_else())
+
+    @contextmanager
+    def _opened_if(self, cond: Operand) -> Iterator[None]:
         span, test = here(), self._draft.checker().condition(self._draft.scalar(cond))
         with self._draft.branch() as body:
             yield
         self._draft.stmts.append(ir.If(test, filled(body, span), (), span))
 
     @contextmanager
-    def else_(self) -> Iterator[None]:
-        """`with b.else_():`, directly after an `if_` block."""
+    def _opened_else(self) -> Iterator[None]:
         stmts = self._draft.stmts
         if not stmts or not isinstance(branch := stmts[-1], ir.If) or branch.orelse:
             raise ArgumentValueError("`else_` must come directly after an `if_` block")

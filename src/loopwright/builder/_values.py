@@ -16,6 +16,7 @@ from .._compiler.ir.limits import MAX_EXPR_DEPTH, MAX_EXPR_SIZE, make_room
 from .._compiler.ir.nodes import BinaryOp, Function, ScalarType, UnaryOp
 from .._compiler.ir.printer import describe
 from .._compiler.ir.spelling import COMPARISONS, TYPES
+from .._compiler.ir.tracebacks import trim_methods_and_operators
 from ._spans import here
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def _operator(op: BinaryOp, reflected: bool = False) -> Callable[[Value, Operand
     return lambda a, b: binary(op, b, a) if reflected else binary(op, a, b)
 
 
+@trim_methods_and_operators
 class Value:
     """An index, a condition, or data: a scalar, or a vector or a tile that has a `shape`."""
 

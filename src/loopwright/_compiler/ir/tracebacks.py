@@ -69,8 +69,17 @@ def trim_tracebacks(namespace: dict[str, Any]) -> None:
 
 
 def trim_methods(cls: T) -> T:
+    """Its public methods, and the few operators that refuse anything in most classes."""
+    return _trim(cls, lambda name: name in _OPERATORS or not name.startswith("_"))
+
+
+def trim_methods_and_operators(cls: T) -> T:
+    return _trim(cls, lambda name: name.startswith("__") or not name.startswith("_"))
+
+
+def _trim(cls: T, is_chosen: Callable[[str], bool]) -> T:
     for name, method in list(vars(cls).items()):
-        if type(method) is FunctionType and (name in _OPERATORS or not name.startswith("_")):
+        if type(method) is FunctionType and is_chosen(name):
             setattr(cls, name, trimmed(method))
     return cls
 
