@@ -56,12 +56,13 @@ class Measurement:
 
     @property
     def limits(self) -> Limits | None:
-        """The host's, for this many threads and this much data; None on another target."""
-        if self.target != "c":
+        """The host's, for this many threads and this much data; None for another device."""
+        if self.target != "c" or _has_gpu_loops(self.proc.node()):
             return None
         types = {param.type for param in self.proc.node().params}
         precision = "f64" if ir.ScalarType.F64 in types else "f32"
-        threads = max(_teams(self.proc.node()), default=1)
+        teams = _loops(self.proc.node(), ir.LoopKind.Par)
+        threads = max((loop.threads or _default_team() for loop in teams), default=1)
         return machine_limits(type=precision, footprint=self._footprint, threads=threads)
 
     @functools.cached_property
@@ -88,7 +89,10 @@ class Measurement:
         if self.gflops:
             lines.append(_rate(self.gflops, "GFLOP/s", gflops, "that FMAs reach"))
         where = f"that streaming through {_size(self._footprint)} reaches"
-        return "\n".join([*lines, _rate(self.gbps, "GB/s", gbps, where)])
+        lines.append(_rate(self.gbps, "GB/s", gbps, where))
+        if self.target == "c" and _has_gpu_loops(self.proc.node()):
+            lines.append('  It ran on the CPU, a loop at a time. For the GPU, use target="cuda".')
+        return "\n".join(lines)
 
 
 def benchmark(
@@ -155,12 +159,16 @@ def _has_subnormals(array: Any) -> bool:
     return bool(np.any((array != 0) & (np.abs(array) < np.finfo(array.dtype).tiny)))
 
 
-def _teams(proc: ir.Proc) -> Iterator[int]:
+def _loops(proc: ir.Proc, kind: ir.LoopKind) -> Iterator[ir.For]:
     for s in ir.walk(proc.body):
         if isinstance(s, ir.Call):
-            yield from _teams(s.callee)
-        elif isinstance(s, ir.For) and s.kind is ir.LoopKind.Par:
-            yield s.threads or _default_team()
+            yield from _loops(s.callee, kind)
+        elif isinstance(s, ir.For) and s.kind is kind:
+            yield s
+
+
+def _has_gpu_loops(proc: ir.Proc) -> bool:
+    return any(_loops(proc, ir.LoopKind.Blocks))
 
 
 def _default_team() -> int:

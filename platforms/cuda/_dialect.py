@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from loopwright import DeviceError, Procedure, targets
@@ -150,6 +150,11 @@ class Cuda(GpuDialect):
         gap = "\n    " * (len(start + ", ".join(args)) > _WIDTH - 16)
         work = f"{start}{gap}{', '.join(args)});\nlw_status = cudaGetLastError();"
         return [f"if ({ready}) {{", indented(work), "}"]
+
+    def assembly(self, files: Mapping[str, str]) -> str:
+        from .run._build import ptx
+
+        return ptx(files, self.arch)
 
 
 for _name in dict.fromkeys([DEFAULT_ARCHITECTURE, *ARCHITECTURES]):

@@ -20,8 +20,9 @@ from loopwright import (
 )
 from loopwright.memories import DRAM_STACK
 from loopwright.primitives import divide_loop, rename, repeat, replace, simplify, unroll_loop
-from loopwright.stdlib import auto_stage_mem, benchmark, nlr_stmts
+from loopwright.stdlib import auto_schedule, auto_stage_mem, benchmark, nlr_stmts
 from loopwright.testing import assert_equivalent
+from support.installed import require
 
 
 @proc
@@ -123,6 +124,24 @@ def test_assembly_has_the_function_and_no_directives():
     lines = smear.assembly().split("\n")
     assert lines[0].lstrip("_") == "smear:" and any("ret" in line for line in lines)
     assert not [line for line in lines if line.startswith(" ") and line.strip().startswith(".")]
+
+
+def on_gpu():
+    p = parse_proc("def f(n: size, x: f32[n]):\n  for i in seq(0, n): x[i] = x[i] * x[i] + 1.0")
+    return auto_schedule(p, "cuda")
+
+
+@pytest.mark.slow
+def test_the_assembly_of_a_gpu_proc_is_ptx():
+    require("nvcc")
+    assert ".target sm_80" in on_gpu().assembly()
+    ptx = on_gpu().assembly("sm_90")
+    assert ".target sm_90" in ptx and "mul.rn.f32" in ptx and "fma" not in ptx and "//" not in ptx
+
+
+def test_benchmark_says_when_a_gpu_proc_ran_on_the_cpu():
+    timed = benchmark(on_gpu(), n=64, seconds=0)
+    assert timed.limits is None and 'target="cuda"' in str(timed)
 
 
 def test_benchmark_counts_the_algorithms_work_and_restores_the_arguments():

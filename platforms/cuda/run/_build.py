@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from loopwright import BuildError, DeviceError, Procedure
 from loopwright.targets import Kernel, cached_library
@@ -37,6 +37,15 @@ def callers(procs: Sequence[Procedure]) -> list[Caller]:
     path = cached_library(program.name, program.files, [[*nvcc, MAIN, *flags, "-o", "library.so"]])
     library = Library(path)
     return [Caller(library, launcher) for launcher in program.launchers]
+
+
+def ptx(files: Mapping[str, str], arch: str) -> str:
+    """Of the one CUDA source among the files, without comments and empty lines."""
+    (source,) = (name for name in files if name.endswith(".cu"))
+    flags = [*FLAGS, f"-arch={arch}", *words_of("LOOPWRIGHT_NVCC_FLAGS"), "-ptx"]
+    path = cached_library("ptx", files, [[*find_nvcc(), source, *flags, "-o", "library.so"]])
+    lines = (line.partition("//")[0].rstrip() for line in path.read_text().splitlines())
+    return "\n".join(line.expandtabs() for line in lines if line)
 
 
 def can_run(p: Procedure) -> bool:

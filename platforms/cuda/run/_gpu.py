@@ -65,6 +65,7 @@ def current_gpu() -> Gpu:
 
 
 def find_nvcc() -> list[str]:
+    """The command that runs nvcc: `NVCC`, or else one on the `PATH` or in the toolkit."""
     hint = f"install the CUDA toolkit, or set NVCC to its path, {_EMULATE}"
     if chosen := words_of("NVCC"):
         if not shutil.which(chosen[0]):

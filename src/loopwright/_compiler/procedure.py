@@ -232,11 +232,11 @@ class Procedure(ProcHandle, Displayed):
         source = source.replace(f'#include "{header_name}"\n', "", 1)
         return Listing.of(f"{header}\n{source}", "c")
 
-    def assembly(self) -> str:
-        """What the C compiler makes of it, with the flags of `build`, and without directives."""
+    def assembly(self, arch: str | None = None) -> str:
+        """What the compiler makes of it with the flags of `build`: for a GPU, PTX for `arch`."""
         from .runtime.assembly import assembly
 
-        return Listing.of(assembly(self), "assembly")
+        return Listing.of(assembly(self, arch), "assembly")
 
     def compile_c(self, directory: str | os.PathLike[str], filename: str) -> None:
         """Write `filename.c`, or `filename.cu` for a GPU proc, and `filename.h`."""

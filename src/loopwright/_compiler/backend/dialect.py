@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from ..analysis.effects import expr_reads
-from ..ir.errors import ArgumentTypeError, ArgumentValueError
+from ..ir.errors import ArgumentTypeError, ArgumentValueError, BuildError
 from ..ir.memory import Memory
 from ..ir.nodes import Alloc, For, LoopKind
 from ..ir.traverse import expr_syms
@@ -120,6 +120,10 @@ class GpuDialect(Dialect, abc.ABC):
         self, name: str, launch: Launch, grid: Sequence[str], args: Sequence[str]
     ) -> Sequence[str]:
         """Statements that start a kernel unless its grid is empty, and set the status."""
+
+    def assembly(self, files: Mapping[str, str]) -> str:
+        """What the platform's compiler makes of the kernels in a source file and its header."""
+        raise BuildError(f"the platform of {self.arch} gives no assembly")
 
 
 _dialects: dict[str, GpuDialect] = {}

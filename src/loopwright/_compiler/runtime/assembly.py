@@ -1,4 +1,4 @@
-"""What the C compiler makes of a proc."""
+"""What the compiler makes of a proc."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..backend.dialect import gpu_dialect
 from ..backend.library import needs_gpu
 from ..ir.errors import BuildError
 from ..ir.history import ProcHandle
+from .build import c_files
 from .c_target import HEADER, SOURCE
 from .emulation.emulators import tools_for
 from .export import emit
@@ -21,12 +23,11 @@ _DIRECTIVE = re.compile(r"\s+\.|\s*(#|//)|\s*$")
 _LOCAL_LABEL = re.compile(r"\.?L\w+")
 
 
-def assembly(p: ProcHandle) -> str:
-    if needs_gpu(p._root):
-        raise BuildError(
-            f"`{p._root.name}` is for a GPU",
-            hint="write it out with `compile_c`, and run `nvcc -ptx` on the file",
-        )
+def assembly(p: ProcHandle, arch: str | None) -> str:
+    if arch is not None or needs_gpu(p._root):
+        dialect = gpu_dialect(arch)
+        files = c_files([p], Path(SOURCE).stem, dialect.arch)
+        return dialect.assembly(files)
     library = emit([p], HEADER)
     features, threaded = library.features, library.uses_openmp
     if architecture(features) == machine() and missing_features(native_features(features)):
