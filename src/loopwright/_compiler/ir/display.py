@@ -18,6 +18,7 @@ _NUMBER = r"(?P<number>\b\d[\w.]*(?:e[-+]\d+)?)"
 _LOOPS = "|".join(kind.name.lower() for kind in LoopKind)
 _PROC = (
     r'(?P<comment>#.*|""".*?""")|'
+    r"""(?P<string>"[^"]*"|'[^']*')|"""
     rf"(?P<keyword>\b(?:def|for|in|if|else|assert|pass|and|or|not)\b|\b(?:{_LOOPS})(?=\())|"
     rf"(?P<type>\b(?:{'|'.join(TYPES)})\b|@ \w+)|(?P<function>\b[^\W\d]\w*(?=\())|{_NUMBER}"
 )
@@ -39,6 +40,7 @@ _STYLES = {
     "type": ("36", "color:#1b94a6"),
     "function": ("34", "color:var(--jp-mirror-editor-def-color,#3b82f6)"),
     "number": ("33", "color:#c2761b"),
+    "string": ("33", "color:#c2761b"),
     "comment": ("2", "opacity:.7"),
     "marked": ("1;7", "background:rgba(255,196,0,.25)"),
     "added": ("32", "background:rgba(46,160,67,.22)"),
