@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
 import asdl
 
 IR = Path(__file__).resolve().parents[1] / "src" / "loopwright" / "_compiler" / "ir"
+GRAMMAR = (IR / "loopir.asdl").read_text()
 
 PYTHON_TYPES = {
     "identifier": "str",
@@ -56,15 +58,25 @@ def field_line(field: Any) -> str:
     return f"    {field.name}: {annotation}" + (f" = {default}" if default else "")
 
 
+def heading(name: str, base: str) -> str:
+    """With the `-->` comment of the line that defines the name: a case if it has one, or a type."""
+    for line in GRAMMAR.splitlines():
+        code, arrow, comment = line.partition("  --> ")
+        defined = re.search(r"(\w+)\(", code) or re.search(r"\w+", code)
+        if arrow and defined and class_name(defined[0].rstrip("(")).lower() == name.lower():
+            return f'class {name}({base}):\n    """{comment}"""\n'
+    raise ValueError(f"loopir.asdl has no `-->` comment for {name}")
+
+
 def node_class(name: str, fields: list[Any]) -> str:
-    return "\n".join([DATACLASS, f"class {name}(Node):", *map(field_line, fields)])
+    return "\n".join([DATACLASS, heading(name, "Node"), *map(field_line, fields)])
 
 
 def definitions(name: str, value: Any) -> list[str]:
     if isinstance(value, asdl.Product):
         return [node_class(class_name(name), value.fields + value.attributes)]
     if not any(case.fields for case in value.types):
-        head = f"class {class_name(name)}({ENUM_BASES.get(name, 'Tag')}):"
+        head = heading(class_name(name), ENUM_BASES.get(name, "Tag"))
         return ["\n".join([head, *(f"    {case.name} = enum.auto()" for case in value.types)])]
     union = "\n    | ".join(case.name for case in value.types)
     classes = [node_class(case.name, case.fields + value.attributes) for case in value.types]
@@ -72,7 +84,7 @@ def definitions(name: str, value: Any) -> list[str]:
 
 
 def generate() -> str:
-    module = asdl.ASDLParser().parse((IR / "loopir.asdl").read_text())
+    module = asdl.ASDLParser().parse(GRAMMAR)
     blocks = [block for dfn in module.dfns for block in definitions(dfn.name, dfn.value)]
     return HEADER + "\n\n" + "\n\n\n".join(blocks) + "\n"
 

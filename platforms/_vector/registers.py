@@ -21,6 +21,7 @@ class Registers(VectorMemory):
 
     @classmethod
     def serve(cls, isa: InstructionSet) -> None:
+        """Tie the memory to the instruction set that fills it."""
         cls._isa = isa
 
     @classmethod
@@ -51,6 +52,7 @@ class Masks(Registers):
 
     @classmethod
     def serve(cls, isa: InstructionSet) -> None:
+        """Tie the memory to an instruction set, and take that one's width and features."""
         cls._isa, cls.bits, cls.header = isa, isa.bits, isa.memory.header
         cls.features, cls.sizeless = isa.memory.features, isa.memory.sizeless
 

@@ -161,7 +161,8 @@ def _variant(padding: int, is_swizzled: bool, is_dynamic: bool) -> type[Shared]:
     name = "Dynamic" * is_dynamic + "Swizzled" * is_swizzled + "Shared"
     name += f"Padded{padding}" if padding else ""
     fields = {"padding": padding, "is_swizzled": is_swizzled, "is_dynamic": is_dynamic}
-    return Shared if name == "Shared" else type(name, (Shared,), fields)
+    doc = f"`shared({padding=}, swizzled={is_swizzled}, dynamic={is_dynamic})`"
+    return Shared if name == "Shared" else type(name, (Shared,), {**fields, "__doc__": doc})
 
 
 SwizzledShared = shared(swizzled=True)

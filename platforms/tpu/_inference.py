@@ -171,6 +171,7 @@ class LayoutReport:
 
     @property
     def padding_bytes(self) -> int:
+        """Of all its buffers."""
         return sum(buffer.padding_bytes for buffer in self.buffers)
 
     def __getitem__(self, name: str) -> BufferLayout:

@@ -28,10 +28,12 @@ class TiledLayout:
 
     @property
     def tiles(self) -> tuple[tuple[int, ...], ...]:
+        """The shape of a tile at each level, the outermost first."""
         return self.tiling.tiles
 
     @property
     def padded_shape(self) -> tuple[int, ...]:
+        """The shape, rounded up to whole tiles."""
         return self.tiling.padded_shape(self.shape)
 
     @property
@@ -47,6 +49,7 @@ class TiledLayout:
 
     @property
     def padding_bytes(self) -> int:
+        """The bytes that hold no element."""
         return self.bytes + math.prod(self.shape) * self.bits // -8
 
     def __str__(self) -> str:

@@ -124,6 +124,7 @@ class Count:
         return int(self.value({v: int(sizes[v.name]) for v in self.variables}))
 
     def value(self, values: Values) -> Any:
+        """As `at`, but by atom, and with no checks. A value may be an array."""
         total: Any = 0
         for factors, product in self._whole_terms:
             for atom in factors:
@@ -149,10 +150,12 @@ class Count:
         ]
 
     def atoms(self) -> set[Atom]:
+        """The sizes, and the terms that are not polynomials, that it is a polynomial in."""
         return {atom for monomial in self.terms for atom, _ in monomial}
 
     @functools.cached_property
     def variables(self) -> frozenset[Variable]:
+        """The sizes that it depends on."""
         return frozenset().union(*(atom.variables for atom in self.atoms()))
 
     def __add__(self, other: Count | int) -> Count:

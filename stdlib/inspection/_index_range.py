@@ -37,14 +37,17 @@ class IndexRange:
 
     @staticmethod
     def create_int(value: int) -> IndexRange:
+        """The range of one value."""
         return IndexRange(value, value)
 
     @staticmethod
     def create_constant_range(lo: int | None, hi: int | None) -> IndexRange:
+        """From `lo` to `hi`, both included. `None` is no bound."""
         return IndexRange(lo, hi)
 
     @staticmethod
     def create_unbounded() -> IndexRange:
+        """The range of every integer."""
         return IndexRange(None, None)
 
     @property

@@ -25,22 +25,27 @@ from ._navigation import storage
 
 
 def is_stmt(proc: Procedure, c: Cursor) -> bool:
+    """One statement of any kind, and not a block, a gap or an expression."""
     return isinstance(forwarded(proc, c), StmtCursor)
 
 
 def is_if(proc: Procedure, c: Cursor) -> bool:
+    """An `if` statement."""
     return isinstance(forwarded(proc, c), IfCursor)
 
 
 def is_loop(proc: Procedure, c: Cursor) -> bool:
+    """A loop of any kind."""
     return isinstance(forwarded(proc, c), ForCursor)
 
 
 def is_assign(proc: Procedure, c: Cursor) -> bool:
+    """`x[i] = e`"""
     return isinstance(forwarded(proc, c), AssignCursor)
 
 
 def is_reduce(proc: Procedure, c: Cursor) -> bool:
+    """`x[i] += e`, or a reduction with another operator."""
     return isinstance(forwarded(proc, c), ReduceCursor)
 
 
@@ -66,10 +71,12 @@ def is_copy(proc: Procedure, c: Cursor) -> bool:
 
 
 def is_start_of_body(proc: Procedure, c: Cursor) -> bool:
+    """Is the statement the first of its block?"""
     return not forwarded_as(proc, c, StmtCursor).prev()
 
 
 def is_end_of_body(proc: Procedure, c: Cursor) -> bool:
+    """Is the statement the last of its block?"""
     return not forwarded_as(proc, c, StmtCursor).next()
 
 
@@ -79,6 +86,7 @@ def check_is_loop(proc: Procedure, c: Cursor) -> None:
 
 
 def is_single_stmt_loop(proc: Procedure, c: Cursor) -> bool:
+    """Is the loop's body one statement?"""
     return len(forwarded_as(proc, c, ForCursor).body()) == 1
 
 
@@ -89,31 +97,38 @@ def is_loop_bounds_const(proc: Procedure, c: Cursor) -> bool:
 
 
 def is_binop(proc: Procedure, expr: Cursor, op: str | None = None) -> bool:
+    """An operator with two operands; with `op`, the one that is written so."""
     expr = forwarded(proc, expr)
     return isinstance(expr, BinaryOpCursor) and op in (None, expr.op())
 
 
 def is_add(proc: Procedure, expr: Cursor) -> bool:
+    """`a + b`"""
     return is_binop(proc, expr, "+")
 
 
 def is_sub(proc: Procedure, expr: Cursor) -> bool:
+    """`a - b`"""
     return is_binop(proc, expr, "-")
 
 
 def is_mul(proc: Procedure, expr: Cursor) -> bool:
+    """`a * b`"""
     return is_binop(proc, expr, "*")
 
 
 def is_div(proc: Procedure, expr: Cursor) -> bool:
+    """`a / b`"""
     return is_binop(proc, expr, "/")
 
 
 def is_mod(proc: Procedure, expr: Cursor) -> bool:
+    """`a % b`"""
     return is_binop(proc, expr, "%")
 
 
 def is_unary_minus(proc: Procedure, expr: Cursor) -> bool:
+    """`-a`"""
     return isinstance(forwarded(proc, expr), UnaryMinusCursor)
 
 
@@ -124,23 +139,28 @@ def is_builtin(proc: Procedure, expr: Cursor, name: str) -> bool:
 
 
 def is_select(proc: Procedure, expr: Cursor) -> bool:
+    """A call of `select`, with three operands or four."""
     return is_builtin(proc, expr, "select")
 
 
 def is_relu(proc: Procedure, expr: Cursor) -> bool:
+    """A call of `relu`."""
     return is_builtin(proc, expr, "relu")
 
 
 def is_sin(proc: Procedure, expr: Cursor) -> bool:
+    """A call of `sin`."""
     return is_builtin(proc, expr, "sin")
 
 
 def is_literal(proc: Procedure, expr: Cursor, value: float | None = None) -> bool:
+    """A literal; with `value`, one that equals it."""
     expr = forwarded(proc, expr)
     return isinstance(expr, LiteralCursor) and value in (None, expr.value())
 
 
 def is_read(proc: Procedure, read: Cursor, name: str | None = None) -> bool:
+    """A read of a buffer or a variable; with `name`, of that one."""
     read = forwarded(proc, read)
     return isinstance(read, ReadCursor) and name in (None, read.name())
 

@@ -113,9 +113,11 @@ class Procedure(ProcHandle, Displayed):
     # Parts
 
     def name(self) -> str:
+        """Its name, which is that of its C function."""
         return self._root.name
 
     def is_instr(self) -> bool:
+        """Was it defined with `@instr`?"""
         return self._root.instr is not None
 
     def get_instr(self) -> str:
@@ -129,9 +131,11 @@ class Procedure(ProcHandle, Displayed):
         return self._root
 
     def args(self) -> ArgListCursor:
+        """Cursors to its parameters."""
         return ArgListCursor(self, [ArgCursor(self, p) for p in self._root.params], InvalidCursor())
 
     def body(self) -> BlockCursor:
+        """A cursor to its statements, without the assertions."""
         return BlockCursor(self, Place(self._root.body, 0, None), len(self._root.body))
 
     def _find(self, pattern: str, many: bool, within: Cursor) -> Any:
@@ -142,6 +146,7 @@ class Procedure(ProcHandle, Displayed):
         return find(self, pattern, many)
 
     def find_all(self, pattern: str) -> list[Any]:
+        """A cursor for each match, in order: `find(pattern, many=True)`."""
         return list(find(self, pattern, many=True))
 
     def find_loop(self, pattern: str, many: bool = False) -> Any:

@@ -108,10 +108,12 @@ class Buffer(Value):
 
     @property
     def name(self) -> str:
+        """As it was declared."""
         return self._decl.node.name.name
 
     @property
     def memory(self) -> type[Memory]:
+        """The memory that holds it."""
         return self._decl.mem
 
     def stride(self, dim: int) -> Value:

@@ -283,11 +283,13 @@ class Builder:
         self.call(_gpu(_BARRIERS[group]))
 
     def read_config(self, config: Config, field: str) -> Value:
+        """`config.field`"""
         symbol = _config(config).symbol(field)
         expr = ir.ReadConfig(config, field, symbol.type, here())
         return Value(expr, self._draft, reads={symbol: self._draft.now()})
 
     def write_config(self, config: Config, field: str, value: Operand) -> None:
+        """`config.field = value`"""
         symbol = _config(config).symbol(field)
         self._draft.emit(ir.WriteConfig(config, field, self._draft.scalar(value), here()))
         self._draft.wrote(symbol)

@@ -68,6 +68,7 @@ class Value:
 
     @property
     def shape(self) -> tuple[Value | int, ...]:
+        """The extents, each an `int` where it is a literal; `()` for a scalar."""
         literals = map(make.literal, self._extents)
         return tuple(
             Value(e, self._draft) if n is None else n

@@ -20,6 +20,8 @@ class Kernel(NamedTuple):
 
 
 class Program(NamedTuple):
+    """A GPU proc, as the work of the host and that of one thread of each kernel."""
+
     host: ir.Proc
     kernels: Mapping[ir.Proc, Kernel]  # by the callee that stands for each in `host`
     alignments: Mapping[Sym, int]  # in bytes, for the host's parameters

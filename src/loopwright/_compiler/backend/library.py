@@ -42,6 +42,8 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Library:
+    """The emitted text of some procs, what compiling it needs, and how to call each."""
+
     source: str
     header: str
     # CPU features, as gcc's -m flags and __builtin_cpu_supports spell them.

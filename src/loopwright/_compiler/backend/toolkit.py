@@ -65,6 +65,7 @@ class Affine:
 
     @staticmethod
     def of(e: ir.Expr | Sym | int) -> Affine:
+        """An index expression, a variable or a number in this form."""
         match e:
             case Sym():
                 return Affine.of(make.var(e))
@@ -132,12 +133,15 @@ class Facts:
         return Facts._at(Context.of(proc))
 
     def after(self, s: ir.Stmt) -> Facts:
+        """What holds once `s` has run."""
         return Facts._at(self._context.after(s))
 
     def in_loop(self, loop: ir.For) -> Facts:
+        """What holds at the start of an iteration."""
         return Facts._at(self._context.enter_loop(loop))
 
     def in_branch(self, branch: ir.If, taken: bool) -> Facts:
+        """What holds at the start of the body if `taken`, and else of the `else`."""
         return Facts._at(self._context.enter_branch(branch, taken))
 
     def _value(self, index: Affine) -> terms.Lin:
@@ -149,4 +153,5 @@ class Facts:
         return self._context.surely(terms.ge(self._value(index), 0))
 
     def is_multiple(self, index: Affine, n: int) -> bool:
+        """Can it be proved here that `n` divides the index?"""
         return self._context.surely(terms.eq(self._value(index) % n, 0))

@@ -22,6 +22,7 @@ class Sym:
         self.age = fresh_id()
 
     def copy(self) -> Sym:
+        """Another variable of the same name."""
         return Sym(self.name)
 
     def __repr__(self) -> str:
@@ -51,6 +52,7 @@ class Span(NamedTuple):
 
     @property
     def filename(self) -> str:
+        """Of the file that the code was written in."""
         return self.source.filename
 
     def __repr__(self) -> str:

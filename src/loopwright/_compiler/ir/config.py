@@ -30,15 +30,19 @@ class Config:
         self._readwrite = readwrite
 
     def name(self) -> str:
+        """That of the class which defined it."""
         return self._name
 
     def fields(self) -> list[tuple[str, ScalarType]]:
+        """The name and type of each field, in order."""
         return [(field, sym.type) for field, sym in self._fields.items()]
 
     def has_field(self, fname: str) -> bool:
+        """Is there a field of this name?"""
         return fname in self._fields
 
     def lookup_type(self, fname: str) -> ScalarType:
+        """The type of the field of this name."""
         return self.symbol(fname).type
 
     def is_allow_rw(self) -> bool:

@@ -19,6 +19,7 @@ class Extern:
         self._name = name
 
     def name(self) -> str:
+        """What a kernel calls it."""
         return self._name
 
     def typecheck(self, args: Sequence[Expr]) -> ScalarType:

@@ -14,6 +14,8 @@ GPU_LOOPS = frozenset({LoopKind.Blocks, LoopKind.Warps, LoopKind.Threads})
 
 
 class Space(enum.Enum):
+    """Where a memory lies on a GPU, and so which threads may touch it."""
+
     Host = enum.auto()
     Global = enum.auto()  # every thread of every kernel
     Shared = enum.auto()  # the threads of one block
@@ -55,6 +57,7 @@ class Traits:
     lane_operands: tuple[str, ...] = ()
 
     def check(self, instr: Proc) -> None:
+        """Refuse traits that name a parameter which `instr` lacks, or that cannot go together."""
         names = {param.name.name for param in instr.params}
         for name in (*self.alignment, *self.lane_operands, *filter(None, [self.waits])):
             if name not in names:

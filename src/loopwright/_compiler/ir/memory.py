@@ -69,6 +69,7 @@ class Memory:
 
     @classmethod
     def name(cls) -> str:
+        """What follows the `@` when a proc is printed."""
         return cls.__name__
 
     @classmethod
@@ -114,6 +115,7 @@ class Memory:
 
     @classmethod
     def free(cls, new_name: str, prim_type: str, shape: Sequence[str], srcinfo: Any) -> str:
+        """The C that releases what `alloc` made. By default there is none."""
         return ""
 
     @classmethod
@@ -144,10 +146,12 @@ class Memory:
 
     @classmethod
     def write(cls, s: Any, lhs: str, rhs: str) -> str:
+        """The C that stores `rhs` in the element `lhs`. By default only instructions may."""
         raise _for_instructions("write", s.name, cls)
 
     @classmethod
     def reduce(cls, s: Any, lhs: str, rhs: str) -> str:
+        """The C that adds `rhs` to the element `lhs`. By default only instructions may."""
         raise _for_instructions("add to", s.name, cls)
 
 
@@ -211,6 +215,7 @@ class StaticMemory(Memory):
 
     @classmethod
     def init_state(cls, size: int) -> None:
+        """Start with `size` chunks, all free."""
         cls.is_chunk_allocated = [False] * size
 
     @classmethod
@@ -219,6 +224,7 @@ class StaticMemory(Memory):
 
     @classmethod
     def find_free_chunk(cls) -> int:
+        """The number of the first free chunk. If there is none, it raises `MemGenError`."""
         if all(cls.is_chunk_allocated):
             raise MemGenError(
                 f"all {len(cls.is_chunk_allocated)} chunks of {cls.name()} are in use",
@@ -228,8 +234,10 @@ class StaticMemory(Memory):
 
     @classmethod
     def mark(cls, idx: int) -> None:
+        """Note that a chunk is in use."""
         cls.is_chunk_allocated[idx] = True
 
     @classmethod
     def unmark(cls, idx: int) -> None:
+        """Note that a chunk is free."""
         cls.is_chunk_allocated[idx] = False

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Proc(Node):
+    """A proc or an instruction."""
+
     name: str
     params: tuple[Param, ...]
     preds: tuple[Expr, ...]
@@ -32,6 +34,8 @@ class Proc(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Param(Node):
+    """A parameter."""
+
     name: Sym
     type: ScalarType
     shape: tuple[Expr, ...]
@@ -42,6 +46,8 @@ class Param(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Instr(Node):
+    """An instruction's C, and its needs."""
+
     template: str
     c_global: str
     features: tuple[str, ...]
@@ -51,6 +57,8 @@ class Instr(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Assign(Node):
+    """`name[idx] = rhs`"""
+
     name: Sym
     idx: tuple[Expr, ...]
     rhs: Expr
@@ -60,6 +68,8 @@ class Assign(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Reduce(Node):
+    """`name[idx] op= rhs`"""
+
     name: Sym
     idx: tuple[Expr, ...]
     op: ReduceOp
@@ -70,6 +80,8 @@ class Reduce(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class WriteConfig(Node):
+    """`config.field = rhs`"""
+
     config: Config
     field: str
     rhs: Expr
@@ -79,12 +91,16 @@ class WriteConfig(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Pass(Node):
+    """`pass`"""
+
     span: Span | None = None
     id: int = dataclasses.field(default_factory=fresh_id)
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class If(Node):
+    """`if cond: body else: orelse`"""
+
     cond: Expr
     body: tuple[Stmt, ...]
     orelse: tuple[Stmt, ...]
@@ -94,6 +110,8 @@ class If(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class For(Node):
+    """A loop."""
+
     name: Sym
     lo: Expr
     hi: Expr
@@ -106,6 +124,8 @@ class For(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Alloc(Node):
+    """`name: type[shape] @ mem`"""
+
     name: Sym
     type: ScalarType
     shape: tuple[Expr, ...]
@@ -116,6 +136,8 @@ class Alloc(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Call(Node):
+    """`callee(args)`"""
+
     callee: Proc
     args: tuple[Expr, ...]
     span: Span | None = None
@@ -124,6 +146,8 @@ class Call(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class WindowStmt(Node):
+    """`name = window`"""
+
     name: Sym
     window: Expr
     span: Span | None = None
@@ -145,6 +169,8 @@ Stmt: TypeAlias = (
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Var(Node):
+    """A size, an index or a loop's variable."""
+
     name: Sym
     type: ScalarType
     span: Span | None = None
@@ -152,6 +178,8 @@ class Var(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Read(Node):
+    """`name[idx]`, of a buffer."""
+
     name: Sym
     idx: tuple[Expr, ...]
     type: ScalarType
@@ -160,6 +188,8 @@ class Read(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Const(Node):
+    """A literal."""
+
     value: int | float
     type: ScalarType
     span: Span | None = None
@@ -167,6 +197,8 @@ class Const(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Unary(Node):
+    """`op arg`"""
+
     op: UnaryOp
     arg: Expr
     type: ScalarType
@@ -175,6 +207,8 @@ class Unary(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Binary(Node):
+    """`lhs op rhs`"""
+
     op: BinaryOp
     lhs: Expr
     rhs: Expr
@@ -184,6 +218,8 @@ class Binary(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Cast(Node):
+    """A conversion to `type`."""
+
     arg: Expr
     type: ScalarType
     span: Span | None = None
@@ -191,6 +227,8 @@ class Cast(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Bitcast(Node):
+    """The same bits, as `type`."""
+
     arg: Expr
     type: ScalarType
     span: Span | None = None
@@ -198,6 +236,8 @@ class Bitcast(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Intrinsic(Node):
+    """One of the language's own functions."""
+
     function: Function
     args: tuple[Expr, ...]
     type: ScalarType
@@ -206,6 +246,8 @@ class Intrinsic(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class ExternCall(Node):
+    """`extern(args)`"""
+
     extern: Extern
     args: tuple[Expr, ...]
     type: ScalarType
@@ -214,6 +256,8 @@ class ExternCall(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Window(Node):
+    """A view, such as `x[i, 0:n]`."""
+
     name: Sym
     idx: tuple[Subscript, ...]
     type: ScalarType
@@ -222,6 +266,8 @@ class Window(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Stride(Node):
+    """`stride(name, dim)`"""
+
     name: Sym
     dim: int
     type: ScalarType
@@ -230,6 +276,8 @@ class Stride(Node):
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class ReadConfig(Node):
+    """`config.field`"""
+
     config: Config
     field: str
     type: ScalarType
@@ -254,11 +302,15 @@ Expr: TypeAlias = (
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Point(Node):
+    """A window's subscript that drops a dimension."""
+
     at: Expr
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Interval(Node):
+    """`lo:hi` in a window."""
+
     lo: Expr
     hi: Expr
 
@@ -270,6 +322,8 @@ Subscript: TypeAlias = (
 
 
 class ScalarType(ScalarTraits):
+    """The type of a value, or of an element."""
+
     F16 = enum.auto()
     BF16 = enum.auto()
     F32 = enum.auto()
@@ -291,6 +345,8 @@ class ScalarType(ScalarTraits):
 
 
 class LoopKind(Tag):
+    """What runs a loop's iterations."""
+
     Seq = enum.auto()
     Par = enum.auto()
     Blocks = enum.auto()
@@ -299,12 +355,16 @@ class LoopKind(Tag):
 
 
 class UnaryOp(Tag):
+    """An operator with one operand."""
+
     Neg = enum.auto()
     Not = enum.auto()
     Invert = enum.auto()
 
 
 class BinaryOp(Tag):
+    """An operator with two operands."""
+
     Add = enum.auto()
     Sub = enum.auto()
     Mul = enum.auto()
@@ -326,6 +386,8 @@ class BinaryOp(Tag):
 
 
 class ReduceOp(Tag):
+    """How a reduction combines."""
+
     Add = enum.auto()
     Mul = enum.auto()
     BitAnd = enum.auto()
@@ -336,6 +398,8 @@ class ReduceOp(Tag):
 
 
 class Function(Tag):
+    """What an `Intrinsic` is."""
+
     Min = enum.auto()
     Max = enum.auto()
     Select = enum.auto()

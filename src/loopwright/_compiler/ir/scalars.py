@@ -28,6 +28,7 @@ class ScalarTraits(Tag):
         return "R" if self._name_ == "R" else self._name_.lower()
 
     def is_float(self) -> bool:
+        """`f16`, `bf16`, `f32`, `f64` or `R`."""
         return self._kind == "f"
 
     def is_integer(self) -> bool:
@@ -35,6 +36,7 @@ class ScalarTraits(Tag):
         return self._kind in "iu"
 
     def is_signed(self) -> bool:
+        """Not an unsigned integer, nor `bool`."""
         return self._kind in "fic"
 
     def is_numeric(self) -> bool:
@@ -42,12 +44,15 @@ class ScalarTraits(Tag):
         return self._kind in "fiu"
 
     def is_real_scalar(self) -> bool:
+        """Another name for `is_numeric`."""
         return self.is_numeric()
 
     def is_indexable(self) -> bool:
+        """`size`, `index` or the type of a control literal."""
         return self._kind == "c" and self._name_ != "Stride"
 
     def is_bool(self) -> bool:
+        """Is it `bool`?"""
         return self._kind == "b"
 
     def is_control(self) -> bool:
@@ -63,7 +68,9 @@ class ScalarTraits(Tag):
         return -(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1
 
     def ctype(self) -> str:
+        """Its spelling in C."""
         return self._ctype
 
     def basetype(self) -> Self:
+        """Itself, since a tensor has the type of its elements."""
         return self

@@ -134,6 +134,7 @@ def with_exprs(s: Stmt, new: Sequence[Expr]) -> Stmt:
 
 
 def blocks(node: Stmt | Proc) -> tuple[Block, ...]:
+    """The bodies that it holds directly: one for a loop or a proc, two for an `if`."""
     if isinstance(node, For | Proc):
         return (node.body,)
     return (node.body, node.orelse) if isinstance(node, If) else ()

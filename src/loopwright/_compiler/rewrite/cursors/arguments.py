@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class ArgCursor(Cursor):
+    """One parameter of a proc."""
+
     __slots__ = ("_node",)
 
     def __init__(self, proc: Procedure, node: ir.Param) -> None:
@@ -32,12 +34,15 @@ class ArgCursor(Cursor):
         return self._node
 
     def name(self) -> str:
+        """Of the parameter."""
         return self._node.name.name
 
     def type(self) -> ScalarType:
+        """Of the value, or of an element."""
         return self._node.type
 
     def mem(self) -> builtins.type[Memory]:
+        """The memory that holds it. A size or an index raises `CursorKindError`."""
         if self._node.type.is_indexable():
             raise CursorKindError(f"`{self.name()}` is a value, and has no memory", at=self)
         return self._node.mem
@@ -47,6 +52,7 @@ class ArgCursor(Cursor):
         return bool(self._node.shape)
 
     def shape(self) -> ExprListCursor:
+        """The extents. A scalar raises `CursorKindError`."""
         return shape_of(self)
 
     def _operands(self) -> Sequence[ir.Expr]:
@@ -66,4 +72,6 @@ class ArgCursor(Cursor):
 
 
 class ArgListCursor(CursorList[ArgCursor]):
+    """A proc's parameters: a sequence of `ArgCursor`s."""
+
     __slots__ = ()

@@ -30,6 +30,7 @@ class Cursor(Displayed):
         CURSOR_CLASSES.update(dict.fromkeys(of, cls))
 
     def proc(self) -> Procedure:
+        """The proc that it points into. `q.forward(cursor)` finds its place in a later one."""
         return self._proc
 
     def parent(self) -> Cursor:

@@ -54,6 +54,8 @@ class ExprCursorPrototype(Cursor):
 
 
 class ExprCursor(ExprCursorPrototype):
+    """One expression. Each kind has a subclass."""
+
     __slots__ = ("_owner", "_path", "_node")
 
     def __init__(self, owner: StmtCursor | ArgCursor, path: Path, node: ir.Expr) -> None:
@@ -96,25 +98,34 @@ class ExprCursor(ExprCursorPrototype):
 
 
 class ExprListCursor(CursorList[ExprCursor], ExprCursorPrototype):
+    """Indices, extents or a call's arguments: a sequence of `ExprCursor`s."""
+
     __slots__ = ()
 
 
 class ReadCursor(ExprCursor, of=[ir.Read, ir.Var]):
+    """`name[idx]`, a scalar, or a control variable such as a size or a loop's."""
+
     __slots__ = ()
     _node: ir.Read | ir.Var
 
     def name(self) -> str:
+        """Of the buffer or variable."""
         return self._node.name.name
 
     def idx(self) -> ExprListCursor:
+        """The indices; none for a bare name."""
         return self._operand_list()
 
 
 class WindowExprCursor(ExprCursor, of=[ir.Window]):
+    """A view such as `x[i, 0:n]`."""
+
     __slots__ = ()
     _node: ir.Window
 
     def name(self) -> str:
+        """Of the buffer or window that it is a view of."""
         return self._node.name.name
 
     def idx(self) -> list[Any]:
@@ -127,39 +138,53 @@ class WindowExprCursor(ExprCursor, of=[ir.Window]):
 
 
 class LiteralCursor(ExprCursor, of=[ir.Const]):
+    """A number, `True` or `False`."""
+
     __slots__ = ()
     _node: ir.Const
 
     def value(self) -> Any:
+        """As a Python `int`, `float` or `bool`."""
         return self._node.value
 
 
 class UnaryOpCursor(ExprCursor, of=[ir.Unary]):
+    """`-arg`, `~arg` or `not arg`"""
+
     __slots__ = ()
     _node: ir.Unary
 
     def op(self) -> str:
+        """The operator, as it is written."""
         return spelt(self._node.op)
 
     def arg(self) -> ExprCursor:
+        """The operand."""
         return self._operand(0)
 
 
 class UnaryMinusCursor(UnaryOpCursor):
+    """`-arg`"""
+
     __slots__ = ()
 
 
 class BinaryOpCursor(ExprCursor, of=[ir.Binary]):
+    """`lhs op rhs`: arithmetic, a comparison, `and` or `or`."""
+
     __slots__ = ()
     _node: ir.Binary
 
     def op(self) -> str:
+        """The operator, as it is written."""
         return spelt(self._node.op)
 
     def lhs(self) -> ExprCursor:
+        """The left operand."""
         return self._operand(0)
 
     def rhs(self) -> ExprCursor:
+        """The right operand."""
         return self._operand(1)
 
 
@@ -169,13 +194,17 @@ class CastCursor(ExprCursor, of=[ir.Cast]):
     __slots__ = ()
 
     def arg(self) -> ExprCursor:
+        """What is converted."""
         return self._operand(0)
 
 
 class BitcastCursor(ExprCursor, of=[ir.Bitcast]):
+    """`bitcast(arg, type)`: the same bits, as another type."""
+
     __slots__ = ()
 
     def arg(self) -> ExprCursor:
+        """What is reinterpreted."""
         return self._operand(0)
 
 
@@ -186,30 +215,40 @@ class ExternFunctionCursor(ExprCursor, of=[ir.ExternCall, ir.Intrinsic]):
     _node: ir.ExternCall | ir.Intrinsic
 
     def name(self) -> str:
+        """Of the function."""
         e = self._node
         return e.extern.name() if isinstance(e, ir.ExternCall) else spelt(e.function)
 
     def args(self) -> ExprListCursor:
+        """The operands."""
         return self._operand_list()
 
 
 class ReadConfigCursor(ExprCursor, of=[ir.ReadConfig]):
+    """`config.field`"""
+
     __slots__ = ()
     _node: ir.ReadConfig
 
     def config(self) -> Config:
+        """The config that is read."""
         return self._node.config
 
     def field(self) -> str:
+        """The name of the field that is read."""
         return self._node.field
 
 
 class StrideExprCursor(ExprCursor, of=[ir.Stride]):
+    """`stride(name, dim)`"""
+
     __slots__ = ()
     _node: ir.Stride
 
     def name(self) -> str:
+        """Of the buffer or window."""
         return self._node.name.name
 
     def dim(self) -> int:
+        """The dimension, from 0 for the outermost."""
         return self._node.dim

@@ -41,6 +41,8 @@ def stmt_cursor(proc: Procedure, place: Place) -> StmtCursor:
 
 
 class GapType(enum.Enum):
+    """Which side of its anchor a gap is on."""
+
     Before = enum.auto()
     After = enum.auto()
 
@@ -70,6 +72,8 @@ class StmtCursorPrototype(Cursor):
 
 
 class StmtCursor(StmtCursorPrototype):
+    """One statement. Each kind has a subclass."""
+
     __slots__ = ("_node",)
 
     def __init__(self, proc: Procedure, place: Place) -> None:
@@ -80,24 +84,30 @@ class StmtCursor(StmtCursorPrototype):
         return self._node
 
     def before(self) -> GapCursor:
+        """The gap just before it."""
         return GapCursor(self, GapType.Before)
 
     def after(self) -> GapCursor:
+        """The gap just after it."""
         return GapCursor(self, GapType.After)
 
     def prev(self, dist: int = 1) -> StmtCursor | InvalidCursor:
+        """The statement `dist` earlier in its block, or an `InvalidCursor`."""
         return self.next(-checked_int(dist))
 
     def next(self, dist: int = 1) -> StmtCursor | InvalidCursor:
+        """The statement `dist` later in its block, or an `InvalidCursor`."""
         position = self._place.position + checked_int(dist)
         if not 0 <= position < len(self._place.block):
             return InvalidCursor()
         return stmt_cursor(self._proc, self._place.sibling(position))
 
     def as_block(self) -> BlockCursor:
+        """The block of this statement alone."""
         return BlockCursor(self._proc, self._place, 1)
 
     def expand(self, delta_lo: int | None = None, delta_hi: int | None = None) -> BlockCursor:
+        """A block with this many statements before and after; `None` takes all that there are."""
         return self.as_block().expand(delta_lo, delta_hi)
 
     def is_ancestor_of(self, other: Cursor) -> bool:
@@ -165,6 +175,7 @@ class BlockCursor(StmtCursorPrototype, ListCursorPrototype[StmtCursor]):
         )
 
     def as_block(self) -> BlockCursor:
+        """Itself, so that a statement and a block can be treated alike."""
         return self
 
     def expand(self, delta_lo: int | None = None, delta_hi: int | None = None) -> BlockCursor:
@@ -177,12 +188,15 @@ class BlockCursor(StmtCursorPrototype, ListCursorPrototype[StmtCursor]):
         return BlockCursor(self._proc, self._place.sibling(start), stop - start)
 
     def anchor(self) -> Cursor:
+        """The loop or `if` that holds it, or an `InvalidCursor` at the top of the proc."""
         return self.parent()
 
     def before(self) -> GapCursor:
+        """The gap before its first statement."""
         return self[0].before()
 
     def after(self) -> GapCursor:
+        """The gap after its last statement."""
         return self[-1].after()
 
     def __str__(self) -> str:
@@ -203,9 +217,11 @@ class GapCursor(StmtCursorPrototype):
         return self._place.position + (self._side is GapType.After)
 
     def anchor(self) -> StmtCursor:
+        """The statement that it moves with."""
         return stmt_cursor(self._proc, self._place)
 
     def type(self) -> GapType:
+        """Whether it is before or after its anchor."""
         return self._side
 
     def _key(self) -> Hashable:
@@ -223,12 +239,15 @@ class _WriteCursor(StmtCursor):
     _node: ir.Assign | ir.Reduce
 
     def name(self) -> str:
+        """Of the buffer that is written."""
         return self._node.name.name
 
     def idx(self) -> ExprListCursor:
+        """The indices of the element that is written; none for a scalar."""
         return expr_list(self, self, (), len(self._node.idx))
 
     def rhs(self) -> ExprCursor:
+        """The value that is stored, or combined with the element."""
         return self._operand(len(self._node.idx))
 
     def type(self) -> ScalarType:
@@ -237,11 +256,15 @@ class _WriteCursor(StmtCursor):
 
 
 class AssignCursor(_WriteCursor, of=[ir.Assign]):
+    """`name[idx] = rhs`"""
+
     __slots__ = ()
     _node: ir.Assign
 
 
 class ReduceCursor(_WriteCursor, of=[ir.Reduce]):
+    """`name[idx] += rhs`, or a reduction with another operator."""
+
     __slots__ = ()
     _node: ir.Reduce
 
@@ -251,91 +274,124 @@ class ReduceCursor(_WriteCursor, of=[ir.Reduce]):
 
 
 class AssignConfigCursor(StmtCursor, of=[ir.WriteConfig]):
+    """`config.field = rhs`"""
+
     __slots__ = ()
     _node: ir.WriteConfig
 
     def config(self) -> Config:
+        """The config that is written."""
         return self._node.config
 
     def field(self) -> str:
+        """The name of the field that is written."""
         return self._node.field
 
     def rhs(self) -> ExprCursor:
+        """The value that is stored."""
         return self._operand(0)
 
 
 class PassCursor(StmtCursor, of=[ir.Pass]):
+    """`pass`"""
+
     __slots__ = ()
 
 
 class IfCursor(StmtCursor, of=[ir.If]):
+    """`if cond: body`, with or without an `else`."""
+
     __slots__ = ()
     _node: ir.If
 
     def cond(self) -> ExprCursor:
+        """The condition."""
         return self._operand(0)
 
     def body(self) -> BlockCursor:
+        """What runs if the condition holds."""
         return self._block(self._node.body)
 
     def orelse(self) -> BlockCursor | InvalidCursor:
+        """The `else` branch, or an `InvalidCursor` if there is none."""
         return self._block(self._node.orelse) if self._node.orelse else InvalidCursor()
 
 
 class ForCursor(StmtCursor, of=[ir.For]):
+    """`for name in seq(lo, hi): body`, or a loop of another kind."""
+
     __slots__ = ()
     _node: ir.For
 
     def name(self) -> str:
+        """Of the loop's variable."""
         return self._node.name.name
 
     def lo(self) -> ExprCursor:
+        """The variable's first value."""
         return self._operand(0)
 
     def hi(self) -> ExprCursor:
+        """One past the variable's last value."""
         return self._operand(1)
 
     def body(self) -> BlockCursor:
+        """The statements of an iteration."""
         return self._block(self._node.body)
 
 
 class AllocCursor(StmtCursor, of=[ir.Alloc]):
+    """`name: type[shape] @ mem`"""
+
     __slots__ = ()
     _node: ir.Alloc
 
     def name(self) -> str:
+        """Of the buffer."""
         return self._node.name.name
 
     def type(self) -> ScalarType:
+        """Of an element."""
         return self._node.type
 
     def mem(self) -> builtins.type[Memory]:
+        """The memory that holds the buffer."""
         return self._node.mem
 
     def is_tensor(self) -> bool:
+        """False for a scalar."""
         return bool(self._node.shape)
 
     def shape(self) -> ExprListCursor:
+        """The extents. A scalar raises `CursorKindError`."""
         return shape_of(self)
 
 
 class CallCursor(StmtCursor, of=[ir.Call]):
+    """`subproc(args)`, of a proc or an instruction."""
+
     __slots__ = ()
     _node: ir.Call
 
     def subproc(self) -> Procedure:
+        """The callee."""
         return type(self._proc)(self._node.callee)
 
     def args(self) -> ExprListCursor:
+        """What is passed, in the order of the callee's parameters."""
         return expr_list(self, self, (), len(self._node.args))
 
 
 class WindowStmtCursor(StmtCursor, of=[ir.WindowStmt]):
+    """`name = winexpr`, which names a view of a buffer."""
+
     __slots__ = ()
     _node: ir.WindowStmt
 
     def name(self) -> str:
+        """Of the new window."""
         return self._node.name.name
 
     def winexpr(self) -> ExprCursor:
+        """The part of a buffer that it stands for."""
         return self._operand(0)
