@@ -77,3 +77,10 @@ def test_a_cuda_library_links_into_a_c_program(project):
 
     edit(project / "CMakeLists.txt", "saxpy_gpu.py CUDA", "saxpy_gpu.py")
     assert "`CUDA` in CMake" in run(project, "cmake", "--build", "build", "-t", "saxpy", status=1)
+
+
+def test_cmake_names_a_misspelt_option_and_ignores_the_projects_variables(project):
+    edit(project / "CMakeLists.txt", "find_package(", "set(kind convolution)\nfind_package(")
+    configure(project)
+    edit(project / "CMakeLists.txt", "nbody.py", "nbody.py MACHNE avx2")
+    assert "has no option MACHNE" in run(project, "cmake", "build", status=1)
