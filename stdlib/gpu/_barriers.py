@@ -10,7 +10,7 @@ from loopwright.gpu import Group, find_race
 from loopwright.platforms.cuda import barrier, warp_barrier
 from loopwright.primitives import insert_noop_call
 
-from .._nests import scopes, statements
+from .._nests import require_proc, scopes, statements
 
 Placement = tuple[GapCursor, Procedure]
 
@@ -21,6 +21,7 @@ def insert_barriers(p: Procedure, barriers: Mapping[Group, Procedure] | None = N
     `barriers` names the instruction for each group. A race that no barrier mends, such as one
     between blocks, raises its `RaceError`.
     """
+    require_proc(p)
     if barriers is None:
         barriers = {Group.Block: barrier, Group.Warp: warp_barrier}
     if not isinstance(barriers, Mapping):

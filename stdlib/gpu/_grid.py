@@ -18,12 +18,14 @@ from .._nests import (
     loop_at,
     nest,
     require_counts,
+    require_proc,
     split,
 )
 
 
 def to_global(p: Procedure, memory: type[Memory] = Global) -> Procedure:
     """Put the tensor arguments, and the scalar ones that are written, in the device's memory."""
+    require_proc(p)
     writes = ir.Assign | ir.Reduce
     written = {s.name for s in ir.walk(p.node().body) if isinstance(s, writes)}
     for arg in p.args():

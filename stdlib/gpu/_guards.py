@@ -24,7 +24,7 @@ from loopwright.primitives import (
     specialize,
 )
 
-from .._nests import Loop, block_at, expect, loop_at, statements, without_guards
+from .._nests import Loop, block_at, expect, loop_at, require_proc, statements, without_guards
 
 
 def drop_guards(p: Procedure) -> Procedure:
@@ -32,6 +32,7 @@ def drop_guards(p: Procedure) -> Procedure:
 
     Partial tiles then take the same arithmetic as whole ones; loads and stores keep their guards.
     """
+    require_proc(p)
     return without_guards(p, [s for s in statements(p.body()) if isinstance(s, IfCursor)])
 
 

@@ -24,6 +24,7 @@ from loopwright import (
     targets,
 )
 from loopwright.platforms import cuda, vulkan
+from loopwright.stdlib.gpu import to_global
 
 PRELUDE = "from __future__ import annotations\nfrom loopwright import *\n"
 # A prompt's history keeps neither the repeated line nor the empty one.
@@ -66,6 +67,7 @@ def test_python_dash_c():
         lambda: builder.Builder("f").size("n") + "one",
         lambda: builder.Builder("f").else_().__enter__(),
         lambda: gpu.check(None),
+        lambda: to_global(None),
         lambda: targets.emit_files([FILL], "abacus", "fill"),
         lambda: cuda.emit([FILL], "fill.h", "sm_9"),
         lambda: vulkan.shaders(FILL),
