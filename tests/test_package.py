@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -123,6 +124,9 @@ def test_installs_and_works_outside_the_checkout(source, tmp_path):
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", clone)
         (target,) = (tmp_path / "dist").glob("*.whl")
+        tracked = run("git", "ls-files", "src", "stdlib", "platforms", cwd=clone).split()
+        files = (f.removeprefix("src/loopwright/") for f in tracked if (clone / f).is_file())
+        assert {f"loopwright/{f}" for f in files} <= set(zipfile.ZipFile(target).namelist())
     run(scripts / "pip", "install", "--quiet", target)
     shutil.rmtree(clone)
 
