@@ -166,7 +166,23 @@ def _avx2_integers(v: Vector) -> dict[str, str]:
         part = "_mm_loadu_si128" if v.lanes * other.bits == 128 else "_mm_loadl_epi64"
         widen = f"_mm256_cvtep{other.type[0]}{other.bits}_$s"
         table[f"load_{other.type}"] = f"{widen}({part}((const void *)($0)))"
+        table[f"store_{other.type}"] = _avx2_narrowing(v, other)
     return table
+
+
+def _avx2_narrowing(v: Vector, other: Vector) -> str:
+    """Each half gathers its lanes' low bytes where they belong in the whole, and zeros the rest."""
+    kept = [at for at in range(16) if at % (v.bits // 8) < other.bits // 8]
+    halves = kept + [-1] * 16, [-1] * len(kept) + kept + [-1] * 16
+    places = ", ".join(str(at) for half in halves for at in half[:16])
+    return f"""
+        void $self({other.c_element} *p, $V x) {{
+            x = _mm256_shuffle_epi8(x, _mm256_setr_epi8(
+                {places}));
+            const __m128i low = _mm256_castsi256_si128(x), high = _mm256_extracti128_si256(x, 1);
+            const __m128i both = _mm_or_si128(low, high);
+            __builtin_memcpy(p, &both, $N * sizeof *p);
+        }}"""
 
 
 def avx2(v: Vector) -> Spellings:
