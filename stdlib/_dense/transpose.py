@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from loopwright import Procedure, SchedulingError, parse_proc
@@ -63,6 +64,10 @@ class _Crowding(NamedTuple):
 
     def may_hold(self, size: int | None) -> bool:
         return size is None or (self.rows * size + self.slack) % self.period <= 2 * self.slack
+
+
+def _any_of(crowdings: Sequence[_Crowding], size: str) -> str:
+    return f"({' or '.join(each.of(size) for each in crowdings)})"
 
 
 def schedule_transpose(
@@ -224,22 +229,24 @@ def _any_shape(
         wide = in_blocks(plain, _by_rows(machine, type), "transpose_wide", j=_BLOCK_ROWS)
         add(f"M <= {2 * lanes}", wide, "j")
     # What will not stay in the last cache is written round it, if its rows can be aligned.
-    beyond_l3, beyond_l2 = machine.l3_bytes * 3 // 4 // size, 8 * machine.l2_bytes // size
+    beyond_l3, beyond_l2 = machine.l3_bytes * 3 // 4 // size, 6 * machine.l2_bytes // size
     if machine.has("stream_store", type) and may_exceed(beyond_l3):
         streaming = _staged(machine, type, width, streams=True)
         add(f"M % {16 // size} == 0 and {exceeds(beyond_l3)}", streaming)
     # Going down the columns would evict the source's lines, and going along the rows the target's.
     target, source = _Crowding(way // 4, line // 8), _Crowding(way // 2, line // 8)
     mild = _Crowding(way // 8), _Crowding(way, line // 4, rows=3)
-    is_mild, may_be_mild = " or ".join(c.of("N") for c in mild), any(c.may_hold(n) for c in mild)
-    if source.may_hold(n) or (may_be_mild and may_exceed(beyond_l2)):
-        is_crowded = f"({source.of('N')} or ({is_mild}) and {exceeds(beyond_l2)})"
-        if target.may_hold(m):
-            add(f"{is_crowded} and {target.of('M')}", _staged(machine, type, width, streams=False))
-        add(is_crowded, in_blocks(plain, _by_rows(machine, type), "transpose_by_lines", j=width))
-    if may_be_mild:
+    is_mild, may_be_mild = _any_of(mild, "N"), any(each.may_hold(n) for each in mild)
+    if target.may_hold(m) and (source.may_hold(n) or (may_be_mild and may_exceed(beyond_l2))):
+        is_severe = f"({source.of('N')} or {is_mild} and {exceeds(beyond_l2)})"
+        add(f"{is_severe} and {target.of('M')}", _staged(machine, type, width, streams=False))
+    if may_be_mild and any(each.may_hold(m) for each in (target, *mild)):
         stacks = _by_rows(machine, type, max(1, min(2 * line // lanes, 4)))
-        add(f"({is_mild})", in_blocks(plain, stacks, "transpose_by_strips", j=2 * width))
+        both = f"{is_mild} and {_any_of((target, *mild), 'M')} and not {source.of('N')}"
+        add(both, in_blocks(plain, stacks, "transpose_by_strips", j=2 * width))
+    if may_be_mild or source.may_hold(n):
+        lines = in_blocks(plain, _by_rows(machine, type), "transpose_by_lines", j=width)
+        add(_any_of((source, *mild), "N"), lines)
     by_columns = _by_columns(machine, type)
     if may_exceed(beyond_l2):
         add(exceeds(beyond_l2), in_blocks(plain, by_columns, "transpose_tall", i=_BLOCK_ROWS))
