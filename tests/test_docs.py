@@ -13,6 +13,7 @@
 import __future__
 
 import importlib.util
+import inspect
 import linecache
 import os
 import re
@@ -20,6 +21,7 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -143,6 +145,24 @@ def test_the_manual_mentions_every_public_name():
         if name not in words and not isinstance(getattr(module, name), Procedure)
     ]
     assert missing == []
+
+
+def undocumented(name, value):
+    if inspect.isfunction(value) and not value.__doc__:
+        yield name
+    if not isinstance(value, type) or not value.__module__.startswith("loopwright"):
+        return
+    if not value.__doc__ or value.__doc__.startswith(f"{value.__name__}("):  # which is made up
+        yield name
+    for key, member in inspect.getmembers(value):
+        is_code = inspect.isroutine(member) or isinstance(member, property | cached_property)
+        if is_code and not key.startswith("_") and not inspect.getdoc(member):
+            yield f"{name}.{key}"
+
+
+def test_every_public_function_class_and_method_has_a_docstring():
+    exports = ((name, getattr(m, name)) for m in public_modules() for name in m.__all__)
+    assert {missing for export in exports for missing in undocumented(*export)} == set()
 
 
 @pytest.mark.slow

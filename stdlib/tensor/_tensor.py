@@ -65,14 +65,17 @@ class Tensor:
 
     @property
     def dtype(self) -> DType:
+        """numpy's type of an element."""
         return self._node.dtype
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._node.shape)
 
     @property
     def size(self) -> Any:
+        """The number of elements."""
         return math.prod(self.shape)
 
     def __repr__(self) -> str:
@@ -137,9 +140,11 @@ class Tensor:
         return other // self, other % self
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
+        """Each element, converted."""
         return Tensor(cast(self._node, as_dtype(dtype)))
 
     def copy(self) -> Tensor:
+        """Itself, since a tensor never changes."""
         return self
 
     def round(self, decimals: int = 0) -> Tensor:
@@ -154,6 +159,7 @@ class Tensor:
         return rint(self * scale) / scale if decimals > 0 else rint(self / scale) * scale
 
     def clip(self, min: Any = None, max: Any = None) -> Tensor:
+        """Each element, held between the bounds that are given."""
         above = self if min is None else _operator(np.maximum)(self, min)
         return above if max is None else _operator(np.minimum)(above, max)
 
@@ -167,6 +173,7 @@ class Tensor:
         return Tensor(reshaped(self._node, _extents(_spread(shape))))
 
     def ravel(self) -> Tensor:
+        """The elements along one axis, in row-major order."""
         return self.reshape(-1)
 
     flatten = ravel
@@ -187,17 +194,21 @@ class Tensor:
 
     @property
     def T(self) -> Tensor:
+        """The axes reversed."""
         return self.permute()
 
     @property
     def mT(self) -> Tensor:
+        """The last two axes swapped."""
         return self.swapaxes(-1, -2)
 
     def swapaxes(self, axis1: int, axis2: int) -> Tensor:
+        """The two axes swapped."""
         a, b = axis_number(axis1, self.ndim), axis_number(axis2, self.ndim)
         return self.permute([{a: b, b: a}.get(k, k) for k in range(self.ndim)])
 
     def squeeze(self, axis: Axes = None) -> Tensor:
+        """Without these axes of one element, or else without all such."""
         chosen = axis_numbers(axis, self.ndim)
         if axis is not None and any(self.shape[k] != 1 for k in chosen):
             raise ArgumentValueError(f"axis {axis} of {self.shape} has more than one element")
@@ -220,21 +231,27 @@ class Tensor:
         return _reductions.accumulator_dtype(self.dtype) if dtype is None else as_dtype(dtype)
 
     def sum(self, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
+        """The sum along these axes, or else along all."""
         return self._reduced("add", axis, self._accumulator(dtype), keepdims)
 
     def prod(self, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
+        """The product along these axes, or else along all."""
         return self._reduced("multiply", axis, self._accumulator(dtype), keepdims)
 
     def max(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+        """The largest element along these axes, or else along all."""
         return self._reduced("maximum", axis, self.dtype, keepdims)
 
     def min(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+        """The smallest element along these axes, or else along all."""
         return self._reduced("minimum", axis, self.dtype, keepdims)
 
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+        """Whether some element is true along these axes, or else along all."""
         return self._reduced("maximum", axis, BOOL, keepdims)
 
     def all(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+        """Whether every element is true along these axes, or else along all."""
         return self._reduced("minimum", axis, BOOL, keepdims)
 
     def _real(self, dtype: Any) -> DType:
@@ -245,6 +262,7 @@ class Tensor:
         return Tensor(_reductions.count(self._node, axis_numbers(axis, self.ndim), dtype))
 
     def mean(self, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
+        """The mean along these axes, or else along all."""
         inner = widened(self._real(dtype))
         total = self.sum(axis, inner, keepdims=keepdims)
         return (total / self._count(axis, inner)).astype(self._real(dtype))
@@ -252,6 +270,7 @@ class Tensor:
     def var(
         self, axis: Axes = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
     ) -> Tensor:
+        """The sum of the squared deviations from the mean, over their count less `ddof`."""
         inner = widened(self._real(dtype))
         deviation = self.astype(inner) - self.mean(axis, inner, keepdims=True)
         count = self._count(axis, inner) - ddof if ddof else self._count(axis, inner)
@@ -261,6 +280,7 @@ class Tensor:
     def std(
         self, axis: Axes = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
     ) -> Tensor:
+        """The square root of `var`."""
         return _operator(np.sqrt)(self.var(axis, dtype, ddof=ddof, keepdims=keepdims))
 
     def _first(self, op: str, axis: int | None, keepdims: bool) -> Tensor:
@@ -271,9 +291,11 @@ class Tensor:
         return Tensor(_reductions.first_extreme(op, self._node, along, keepdims))
 
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+        """The index of the first largest element along an axis, or else in `ravel()`."""
         return self._first("maximum", axis, keepdims)
 
     def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+        """The index of the first smallest element along an axis, or else in `ravel()`."""
         return self._first("minimum", axis, keepdims)
 
     def __matmul__(self, other: object) -> Tensor:
