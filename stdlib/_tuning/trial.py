@@ -9,6 +9,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -61,11 +62,14 @@ class Runner(NamedTuple):
 
 def run_isolated(job: bytes, search_path: Sequence[str], timeout: float) -> Report:
     """This is what an executor's worker runs."""
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(search_path)}
+    # Python's own modules come first, since a user's folder may hold a `random.py`.
+    standard = sysconfig.get_path("stdlib")
+    folders = standard, os.path.join(standard, "lib-dynload"), *search_path
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(folders)}
     with tempfile.TemporaryDirectory(prefix="loopwright-trial-") as folder:
         exchange = Path(folder, "job")
         exchange.write_bytes(job)
-        command = [sys.executable, "-c", f"from {__name__} import main; main()", str(exchange)]
+        command = [sys.executable, "-Pc", f"from {__name__} import main; main()", str(exchange)]
         with subprocess.Popen(
             [*command, str(timeout)],
             stdin=subprocess.DEVNULL,

@@ -140,6 +140,7 @@ def test_the_command_writes_a_schedule_that_replays(tmp_path, store, capsys):
     (tmp_path / "kernel.py").write_text(
         f"from __future__ import annotations\nfrom loopwright import *\n@proc\n{double}\n"
     )
+    (tmp_path / "random.py").write_text("raise SystemExit('this hides a module of Python')")
     arguments = [tmp_path / "kernel.py", "m=64", "n=64", "--seconds", "3", "--store", store]
     assert main(["tune", *map(str, arguments), "-o", str(tmp_path / "tuned.py")]) == 0
     assert "the best of" in capsys.readouterr().out
