@@ -23,7 +23,7 @@ from loopwright.testing import make_inputs
 # A signature, each loop's extent, and the statement.
 Kernel = tuple[str, dict[str, int], str]
 
-# The model was developed on these two. Its constants were not changed for the others.
+# The model was fitted to these, and to none of those that are held out.
 DEVELOPMENT: dict[str, Kernel] = {
     "matmul": (
         "A: f32[192, 256], B: f32[256, 256], C: f32[192, 256]",
@@ -35,8 +35,6 @@ DEVELOPMENT: dict[str, Kernel] = {
         {"i": 1024, "j": 960},
         "Y[j, i] = X[i, j]",
     ),
-}
-HELD_OUT: dict[str, Kernel] = {
     "matvec": (
         "A: f32[1200, 1000], x: f32[1000], y: f32[1200]",
         {"i": 1200, "j": 1000},
@@ -71,6 +69,48 @@ HELD_OUT: dict[str, Kernel] = {
         "X: f32[64, 120, 160], Y: f32[64, 160]",
         {"i": 64, "j": 120, "k": 160},
         "Y[i, k] = max(Y[i, k], X[i, j, k])",
+    ),
+}
+HELD_OUT: dict[str, Kernel] = {
+    "gram": (
+        "A: f32[320, 160], C: f32[160, 160]",
+        {"i": 160, "j": 160, "k": 320},
+        "C[i, j] += A[k, i] * A[k, j]",
+    ),
+    "vecmat": (
+        "x: f32[960], A: f32[960, 1120], y: f32[1120]",
+        {"i": 960, "j": 1120},
+        "y[j] += x[i] * A[i, j]",
+    ),
+    "outer": (
+        "x: f32[880], y: f32[1040], A: f32[880, 1040]",
+        {"i": 880, "j": 1040},
+        "A[i, j] += x[i] * y[j]",
+    ),
+    "row_norms": (
+        "X: f32[1440, 720], y: f32[1440]",
+        {"i": 1440, "j": 720},
+        "y[i] += X[i, j] * X[i, j]",
+    ),
+    "depthwise": (
+        "X: f32[808, 160], W: f32[8, 160], Y: f32[800, 160]",
+        {"i": 800, "c": 160, "k": 8},
+        "Y[i, c] += X[i + k, c] * W[k, c]",
+    ),
+    "heat": (
+        "X: f32[50, 82, 162], Y: f32[48, 80, 160]",
+        {"i": 48, "j": 80, "k": 160},
+        "Y[i, j, k] = X[i, j + 1, k + 1] + X[i + 2, j + 1, k + 1] + X[i + 1, j, k + 2]",
+    ),
+    "gaussian": (
+        "X: f32[480, 640], s: f32[480], Y: f32[480, 640]",
+        {"i": 480, "j": 640},
+        "Y[i, j] = exp(-X[i, j] * X[i, j]) * s[i]",
+    ),
+    "turned_sum": (
+        "X: f32[720, 880], Z: f32[880, 720], Y: f32[880, 720]",
+        {"i": 880, "j": 720},
+        "Y[i, j] = X[j, i] + Z[i, j]",
     ),
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -78,6 +79,11 @@ class CacheModel:
     def _region(
         self, buffer: Buffer, axes: Sequence[tuple[float, int]], starts: set[float]
     ) -> _Region:
+        # Unrolled neighbours are one more axis. The other copies add a row, or a whole region.
+        ordered = sorted(starts)
+        gaps = [b - a for a, b in zip(ordered, ordered[1:], strict=False)]
+        if near := list(itertools.takewhile(lambda gap: gap <= self._line, gaps)):
+            axes = sorted([*axes, (sum(near) / len(near), len(near) + 1)])
         run, runs, spacing = float(buffer.element_bytes), 1.0, 0.0
         for stride, trips in axes:
             if runs == 1 and stride <= max(run, self._line):
@@ -86,14 +92,10 @@ class CacheModel:
                 runs += trips - 1
             else:
                 runs, spacing = runs * trips, spacing or stride
-        # Unrolled accesses lengthen the run, add a row, or repeat the whole region.
-        ordered, copies, is_first_run = sorted(starts), 1.0, True
-        for gap in (b - a for a, b in zip(ordered, ordered[1:], strict=False)):
-            if gap <= max(run, self._line):
-                run += gap * is_first_run
-            else:
-                is_first_run, spacing = False, spacing or gap
-                copies += 1 / runs if gap <= spacing else 1
+        copies = 1.0
+        for gap in (gap for gap in gaps if gap > self._line):
+            spacing = spacing or gap
+            copies += 1 / runs if gap <= spacing else 1
         return _Region(runs * copies, math.ceil(run / self._line), int(spacing))
 
     def _within_buffers(self, found: Iterable[tuple[Buffer, _Region]]) -> Iterator[_Region]:

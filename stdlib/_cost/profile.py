@@ -99,7 +99,7 @@ def _block(stmts: Sequence[ir.Stmt], scope: Scope, into: Loop, team: int, in_ins
             case ir.WindowStmt():
                 scope[s.name] = _passed(s.window, scope)
             case ir.If():
-                into.has_branch |= not in_instr
+                into.has_branch = True
                 taken = in_instr or _index(s.cond, scope).value != 0
                 _block(s.body if taken else s.orelse, scope, into, team, in_instr)
             case ir.For():

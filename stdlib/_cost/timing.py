@@ -21,11 +21,14 @@ _HERTZ = 3e9
 _ISSUED, _ARITHMETIC, _LOADS, _STORES = 4, 3, 2, 1  # each cycle
 _LATENCY = 4  # of one step of a floating-point reduction
 _WINDOW = 16  # iterations of a chain that overlap with what follows it
+_UNROLLED = 4  # trips, up to which a C compiler leaves no loop
+_PIECE = 3  # loads or stores that one lane of a strided vector is worth, with its shuffle
+_MASKED_STORE = 8  # stores
 _LOOP_ENTRY, _FORK = 4, 6000
 _SLOTS = {"div": 10, "reciprocal": 10, "sqrt": 14, "mod": 40, "max": 3, "min": 3, "select": 2}
 _FUNCTIONS = {"exp", "exp2", "log", "log2", "sin", "cos", "tanh", "pow", "expf", "sigmoid"}
 _POLYNOMIAL, _LIBRARY_CALL = 18, 45  # slots for one of those, as an instruction and as plain C
-_LINE_CYCLES = (2, 3), (4, 8), (12, 30)  # into L1, L2 and L3: streamed, and scattered
+_LINE_CYCLES = (2, 3), (3, 5), (12, 30)  # into L1, L2 and L3: streamed, and scattered
 _HIDDEN = 0.7  # how much of the shorter of computing and waiting the longer one hides
 
 
@@ -42,6 +45,7 @@ def predict_time(proc: Procedure, machine: Machine | str | None = None, /, **siz
         if sizes[size] < 1:
             raise ArgumentValueError(f"the size `{size}` must be at least 1, not {sizes[size]}")
     whole = profile(proc.node(), sizes, os.cpu_count() or 1)
+    _interchange(whole)
     core = _Core(machine)
     computing = core.cycles(whole, shared=True)
     speedup = core.cycles(whole, shared=False) / computing
@@ -54,6 +58,34 @@ def predict_time(proc: Procedure, machine: Machine | str | None = None, /, **siz
     ]
     waiting = max(waits[0] / speedup, waits[1] / speedup, waits[2] / speedup**0.5)
     return (max(computing, waiting) + (1 - _HIDDEN) * min(computing, waiting)) / _HERTZ
+
+
+def _interchange(parent: Loop) -> None:
+    """As a C compiler does: in one sweep outwards, a plain nest's long strides move out."""
+    for place, root in enumerate(parent.body):
+        if isinstance(root, Step):
+            continue
+        nest = [root]
+        while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], Loop):
+            nest.append(inner)
+        body = nest[-1].body
+        if any(loop.is_lanes or loop.has_branch or loop.threads > 1 for loop in nest):
+            continue
+        if len(body) != 1 or not isinstance(step := body[0], Step):
+            _interchange(nest[-1])
+            continue
+        strides = {
+            loop: sum(abs(a.offset.slopes.get(loop, 0)) for a in (step.target, *step.reads))
+            for loop in nest
+        }
+        for k in range(len(nest) - 1, 0, -1):
+            if nest[k].trips <= _UNROLLED:
+                break
+            if strides[nest[k]] > 2 * strides[nest[k - 1]]:
+                nest[k - 1 : k + 1] = nest[k], nest[k - 1]
+        for outer, inner in zip(nest, nest[1:], strict=False):
+            outer.body = [inner]
+        parent.body[place], nest[-1].body = nest[0], body
 
 
 class _Core:
@@ -77,9 +109,11 @@ class _Core:
             _place(a): _pieces(a, lanes) for s, lanes in steps for a in s.reads if _moves(a, loop)
         }
         writes = {
-            _place(s.target): _pieces(s.target, n) for s, n in steps if _moves(s.target, loop)
+            _place(s.target): _stores(s.target, n) for s, n in steps if _moves(s.target, loop)
         }
-        held = {_place(s.target) for s, n in steps if n and s.accumulates} - writes.keys()
+        afresh = {_place(s.target) for s, _ in steps if not s.accumulates}
+        carried = [(s, n) for s, n in steps if s.accumulates and _place(s.target) not in afresh]
+        held = {_place(s.target) for s, n in carried if n} - writes.keys()
         spills = max(0, len(held) + 2 - self._machine.registers) * is_innermost
         loads, stores = sum(reads.values()) + spills, sum(writes.values()) + spills
         issued = arithmetic + loads + stores + 2 + 2 * loop.has_branch
@@ -88,8 +122,8 @@ class _Core:
             return cycles
         chains = Counter(
             _place(s.target)
-            for s, _ in steps
-            if s.accumulates and s.is_float and not s.target.offset.slopes.get(loop)
+            for s, _ in carried
+            if s.is_float and not s.target.offset.slopes.get(loop)
         )
         if chains:
             return max(
@@ -110,7 +144,7 @@ class _Core:
             is_chain = (
                 step.accumulates and step.is_float and not step.target.offset.slopes.get(loop)
             )
-            if (is_chain and step in loop.body) or _FUNCTIONS & set(step.operations):
+            if is_chain or _FUNCTIONS & set(step.operations):
                 return 1
         accesses = [
             a for step in steps for a in (step.target, *step.reads) if a.buffer.is_in_memory
@@ -147,7 +181,11 @@ def _moves(access: Access, loop: Loop) -> bool:
 
 def _pieces(access: Access, lanes: Loop | None) -> int:
     is_gather = lanes and abs(access.offset.slopes.get(lanes, 0)) > access.buffer.element_bytes
-    return lanes.trips if lanes and is_gather else 1
+    return _PIECE * lanes.trips if lanes and is_gather else 1
+
+
+def _stores(access: Access, lanes: Loop | None) -> int:
+    return max(_pieces(access, lanes), _MASKED_STORE if lanes and lanes.has_branch else 1)
 
 
 def _place(access: Access) -> object:

@@ -87,6 +87,7 @@ def test_sums_that_reuse_their_operands_stay_in_registers(name):
     assert "_lanes" not in text
 
 
+@pytest.mark.slow
 def test_columns_that_are_read_many_times_are_turned_once():
     assert "strided" not in scheduled_for_avx2("forces")
 

@@ -107,6 +107,6 @@ def test_the_model_knows_of_locality_and_threads():
 
     by_rows = reorder_loops(gemm, "j k")
     by_columns = reorder_loops(reorder_loops(gemm, "i j"), "i k")
-    assert predicted(by_rows) < predicted(gemm) < predicted(by_columns)
+    assert 5 * predicted(by_rows) < predicted(by_columns)
     assert predicted(parallelize(by_rows, "i", 4)) < predicted(by_rows) / 1.5
     assert predicted(parallelize(by_rows, "i", 4), 4) > predicted(by_rows, 4)

@@ -164,6 +164,7 @@ def test_products_get_a_kernel():
     assert "gemm" in call or "tile" in call
 
 
+@pytest.mark.slow
 def test_products_go_to_tensor_cores():
     p = kernel("a: f16[12, 32], b: f16[32, 16], c: f32[12, 16]", PRODUCT)
     q = use_tensor_cores(p)

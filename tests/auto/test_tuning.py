@@ -78,11 +78,10 @@ def test_a_search_finds_a_proc_and_resumes(store):
 
 
 def test_the_model_prunes_a_hopeless_candidate(store):
-    def ordered(p, by_columns):
-        return reorder_loops(p, "i j") if by_columns else p
+    def forking(p, in_each_row):
+        return parallelize_loop(p, "j", 2) if in_each_row else p
 
-    sizes = {"m": 1024, "n": 1024}
-    tuned = autotune(double, ordered, {"by_columns": [False, True]}, sizes=sizes, store=store)
+    tuned = autotune(double, forking, {"in_each_row": [False, True]}, sizes=SIZES, store=store)
     assert outcomes(tuned) == {False: "timed", True: "pruned"}
 
 
