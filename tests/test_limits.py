@@ -67,7 +67,7 @@ def doubling_expression():
             divide_loop(divide_loop(fill, "i", 2**62, ["a", "b"]), "a", 4, ["c", "d"])
         ),
         doubling_calls,
-        doubling_expression,
+        pytest.param(doubling_expression, marks=pytest.mark.slow),
     ],
 )
 def test_past_a_limit_the_refusal_says_so(attempt):

@@ -39,7 +39,14 @@ def callees(p):
     return [s.callee.name for s in ir.walk(p.node().body) if isinstance(s, ir.Call)]
 
 
-@pytest.mark.parametrize("name", CASES)
+QUICK = "hgemm_simple", "transpose", "masked", "pipeline_2_async", "pipeline_3_vectors"
+
+
+def tiered(names):
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in names]
+
+
+@pytest.mark.parametrize("name", tiered(CASES))
 def test_a_schedule_is_proved_and_agrees_with_numpy(name):
     case = CASES[name]
     p = case.scheduled()
@@ -49,18 +56,18 @@ def test_a_schedule_is_proved_and_agrees_with_numpy(name):
         case.check(functools.partial(interpret, p), *sizes)
 
 
-@pytest.mark.parametrize("name", APPS)
+@pytest.mark.parametrize("name", tiered(APPS))
 def test_printed_app(name, golden):
     golden(APPS[name].scheduled())
 
 
-@pytest.mark.parametrize("name", APPS)
+@pytest.mark.parametrize("name", tiered(APPS))
 def test_emitted_app(name, golden):
     source, _ = compile_procs_to_strings([APPS[name].scheduled()], f"{name}.h")
     golden(source, ".cu")
 
 
-@pytest.mark.parametrize("name", ["sgemm", "softmax", "transpose"])
+@pytest.mark.parametrize("name", tiered(["sgemm", "softmax", "transpose"]))
 def test_portable_apps_take_any_size_and_use_only_what_every_gpu_has(name):
     p = APPS[name].scheduled()
     stmts = list(ir.walk(p.node().body))

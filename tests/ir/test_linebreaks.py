@@ -48,6 +48,7 @@ def test_a_line_of_79_columns_is_left_alone():
     assert "\n" in wrap(text, 5)
 
 
+@pytest.mark.slow
 def test_a_huge_line_is_broken_too():
     text = f"f({', '.join(f'x{k}[i + {k}, 0:8]' for k in range(200))})"
     assert max(map(len, wrap(text, 4).splitlines())) <= 79
