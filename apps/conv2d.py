@@ -156,22 +156,19 @@ def in_blocks(
 def schedule(threads: int = 1, machine: Machine | None = None) -> Procedure:
     """`algorithm`, tuned for `machine` or else the host, and right for every size."""
     parallelize(algorithm, "n", threads)  # refuses a bad `threads` before the work begins
-    (_, channels), (_, lanes) = tile_shape(machine), tile_shape(machine, vectors=1)
+    _, channels = tile_shape(machine)
     machine = machine or native()
     whole = tiled(some_channels.add_assertion(f"CO % {channels} == 0"), "whole", machine, "whnw")
-    some = some_channels.add_assertion(f"CO < {channels}")
-    some = some.add_assertion(f"CO > {lanes}") if lanes < channels else some
-    ragged = tiled(some, "ragged", machine, "w")
     narrow = tiled(some_channels, "narrow", machine, "w", vectors=1)
 
     # The channels that do not fill a tile come last. A single vector leaves room for more pixels.
     co = algorithm.find_loop("co")
     p = fission(cut_loop(algorithm, co, f"CO / {channels} * {channels}"), co.after(), 3)
     rest = f"CO % {channels}"
-    cases = [f"{rest} <= 3 and CI >= 64 * ({rest}) - 24", f"{rest} <= {lanes}"]
+    cases = [f"{rest} <= 3 and CI >= 64 * ({rest}) - 24"]
     p = specialize(shift_loop(p, "co #1", 0), p.body()[1], cases)
     _, *nests = p.find_loop("n", many=True)
-    for nest, kernel in zip(nests, (dots(machine), narrow, ragged), strict=True):
+    for nest, kernel in zip(nests, (dots(machine), narrow), strict=True):
         p = in_blocks(p, nest, channels, kernel, threads)
 
     # A block of filters should stay in L2, so the fewer inputs it has, the more outputs. A narrow
