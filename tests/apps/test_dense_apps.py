@@ -62,7 +62,8 @@ def conv_arrays(sizes):
     )
 
 
-@pytest.mark.parametrize(("name", "threads"), [("host", 1), slow("host", 2), slow("portable", 1)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "threads"), [("host", 1), ("host", 2), ("portable", 1)])
 def test_conv2d(name, threads):
     kernel = built(conv2d, name, threads)
     assert ("noinline" in kernel.source) == (name != "portable" and HOST.has("fma"))
@@ -78,6 +79,7 @@ def test_conv2d(name, threads):
         assert np.array_equal(y, convolved(x, f, bias)), (x.shape, f.shape)
 
 
+@pytest.mark.slow
 def test_conv2d_keeps_nan_and_inf_to_their_own_outputs():
     for x, f, bias, y in conv_arrays([(1, 7, 11, 3, 19), (1, 2, 2, 9, 29)]):
         x[0, 0, 0, 0], x[0, -1, -1, -1], f[1, 1, 0, -1], bias[1] = np.nan, np.inf, np.nan, -np.inf

@@ -34,6 +34,7 @@ def test_a_short_run_in_the_interpreter_and_in_c():
     assert tally.other["procs run as C"] > 250 and len(tally.accepted) > 50
 
 
+@pytest.mark.slow
 def test_a_round_depends_on_its_seed_alone():
     first, second = Round(7), Round(7)
     assert first.run(20, None) == second.run(20, None)
