@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from loopwright import DRAM, ir
+from loopwright import ir
 
-from .work import operation_name
+from .work import is_control, is_in_memory, operation_name
 
 _TRIPS_FROM_DATA = 16  # a guess, for a loop whose bounds are read from memory
 
@@ -73,9 +73,8 @@ def profile(proc: ir.Proc, sizes: Mapping[str, int], team: int) -> Loop:
     """`team` is the size of a `par` loop's team, unless the loop says."""
     scope: Scope = {}
     for param in proc.params:
-        is_control = not param.shape and param.type.is_control()
         scope[param.name] = (
-            Position(sizes[param.name.name], {}) if is_control else _view(param, scope)
+            Position(sizes[param.name.name], {}) if is_control(param) else _view(param, scope)
         )
     whole = Loop(1)
     _block(proc.body, scope, whole, team, False)
@@ -86,9 +85,8 @@ def _view(buffer: ir.Param | ir.Alloc, scope: Scope) -> _View:
     element = max(buffer.type.bits // 8, 1)
     extents = [_index(e, scope).value for e in buffer.shape]
     pitches = [element * math.prod(extents[d + 1 :]) for d in range(len(extents))]
-    is_in_memory = bool(extents) and (issubclass(buffer.mem, DRAM) or buffer.mem.addressable)
     size = element * math.prod(extents)
-    return _View(Access(Buffer(buffer.name, element, size, is_in_memory), _ZERO), pitches)
+    return _View(Access(Buffer(buffer.name, element, size, is_in_memory(buffer)), _ZERO), pitches)
 
 
 def _block(stmts: Sequence[ir.Stmt], scope: Scope, into: Loop, team: int, in_instr: bool) -> None:

@@ -16,6 +16,7 @@ from .._machines import cpu_named
 from .._nests import require_proc
 from .caches import CacheModel
 from .profile import Access, Loop, Step, profile
+from .work import is_control
 
 _HERTZ = 3e9
 _ISSUED, _ARITHMETIC, _LOADS, _STORES = 4, 3, 2, 1  # each cycle
@@ -36,7 +37,7 @@ def predict_time(proc: Procedure, machine: Machine | str | None = None, /, **siz
     """The seconds that a call with these sizes should take on `machine`, or else on the host."""
     require_proc(proc)
     machine = cpu_named(machine)
-    controls = [p.name.name for p in proc.node().params if not p.shape and p.type.is_control()]
+    controls = [p.name.name for p in proc.node().params if is_control(p)]
     if missing := [name for name in controls if not isinstance(sizes.get(name), int)]:
         raise ArgumentValueError(
             f"the time depends on {', '.join(missing)}", hint=f"give an integer: {missing[0]}=64"

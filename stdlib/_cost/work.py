@@ -47,7 +47,7 @@ def cost(proc: Procedure) -> Cost:
     require_proc(proc)
     root, counter = proc.node(), _Counter()
     scope: dict[ir.Sym, Any] = {
-        p.name: count(Variable(p.name.name)) if _is_control(p) else _element_bytes(p)
+        p.name: count(Variable(p.name.name)) if is_control(p) else _element_bytes(p)
         for p in root.params
     }
     tally = counter.block(root.body, scope)
@@ -109,13 +109,16 @@ def _arithmetic(op: ir.BinaryOp, a: Count, b: Count) -> Count:
     return a - b * applied("//", a, b)  # so that a cut loop's two parts add up
 
 
-def _is_control(param: ir.Param) -> bool:
+def is_control(param: ir.Param) -> bool:
     return not param.shape and param.type.is_control()
 
 
+def is_in_memory(buffer: ir.Param | ir.Alloc) -> bool:
+    return bool(buffer.shape) and (issubclass(buffer.mem, DRAM) or buffer.mem.addressable)
+
+
 def _element_bytes(buffer: ir.Param | ir.Alloc) -> int:
-    is_in_memory = buffer.shape and (issubclass(buffer.mem, DRAM) or buffer.mem.addressable)
-    return max(buffer.type.bits // 8, 1) if is_in_memory else 0
+    return max(buffer.type.bits // 8, 1) if is_in_memory(buffer) else 0
 
 
 def _merged(tallies: Iterable[Tally]) -> Tally:
@@ -173,7 +176,7 @@ class _Counter:
 
 
 def _passed(param: ir.Param, arg: ir.Expr, scope: Mapping[ir.Sym, Any]) -> object:
-    if _is_control(param):
+    if is_control(param):
         return _test(arg, scope) if param.type.is_bool() else _index(arg, scope)
     return scope[arg.name] if isinstance(arg, ir.Read | ir.Window) else 0
 

@@ -43,7 +43,8 @@ class Search:
         self._job, self._schedule, self._space = job, schedule, space
         self._store, self._modelled, self._runner = store, modelled, runner
         self.trials: list[Trial] = []
-        self._by_fingerprint = {trial.candidate: trial for trial in store.trials()}
+        self._recorded = store.trials()
+        self._by_fingerprint = {trial.candidate: trial for trial in self._recorded}
         self._pool: list[Candidate] = []
         self._running: dict[futures.Future[Report], Candidate] = {}
         self._best: Candidate | None = None
@@ -95,7 +96,7 @@ class Search:
 
     def _resume(self) -> None:
         """Skip the recorded choices, unless the schedule has since come to give other code."""
-        points = ((self._space.point(trial.params), trial) for trial in self._store.trials())
+        points = ((self._space.point(trial.params), trial) for trial in self._recorded)
         records = [trial._replace(params=params) for params, trial in points if params is not None]
         if timed := [(trial.seconds, trial) for trial in records if trial.seconds]:
             seconds, fastest = min(timed, key=lambda pair: pair[0])
